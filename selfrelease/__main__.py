@@ -1,0 +1,3 @@
+from selfrelease.cli.main import main
+
+main()

@@ -1,0 +1,134 @@
+"""One blueprint as it stands in one tree."""
+
+import fnmatch
+import json
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.case_files import is_case_file, read_cases, read_rows
+from selfrelease.blueprint.cases import Case, require_unique_ids
+from selfrelease.blueprint.documents import ModelT, check_size, decode
+from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
+from selfrelease.blueprint.yaml_files import load_yaml
+from selfrelease.errors import InputError
+from selfrelease.git.objects import store_files
+from selfrelease.git.snapshot import SUBMODULE, SYMLINK, Snapshot, is_within
+
+
+def matches(path: str, pattern: str) -> bool:
+    """A pattern is a file, a folder or a glob."""
+    return is_within(path, pattern.rstrip("/")) or any(
+        fnmatch.fnmatchcase(path, glob) for glob in (pattern, pattern.replace("**/", ""))
+    )
+
+
+class Blueprint:
+    def __init__(self, name: str, snapshot: Snapshot) -> None:
+        self.name, self.snapshot = name, snapshot
+        self.folder = layout.folder_of(name)
+
+    def path(self, inner_path: str) -> str:
+        return f"{self.folder}/{inner_path}"
+
+    def files(self, inner_folder: str) -> Snapshot:
+        return self.snapshot.under(self.path(inner_folder))
+
+    def has(self, inner_path: str) -> bool:
+        return self.path(inner_path) in self.snapshot
+
+    def text(self, inner_path: str) -> str:
+        path = self.path(inner_path)
+        return decode(path, self.snapshot.read(path)) if path in self.snapshot else ""
+
+    def with_files(self, texts: Mapping[str, str]) -> "Blueprint":
+        files = {self.path(inner_path): text.encode(errors="replace") for inner_path, text in texts.items()}
+        return Blueprint(self.name, self.snapshot | store_files(self.snapshot.repository, files))
+
+    @cached_property
+    def exists(self) -> bool:
+        return bool(self.snapshot.under(self.folder).entries)
+
+    @cached_property
+    def spec(self) -> BlueprintSpec:
+        return self._load(layout.SPEC, BlueprintSpec)
+
+    @cached_property
+    def settings(self) -> GateSettings:
+        return self._load(layout.GATE_SETTINGS, GateSettings)
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return self.cases_in(layout.CASES)
+
+    def cases_in(self, inner_folder: str) -> list[Case]:
+        cases = [
+            case
+            for path, content in self._read(inner_folder, is_case_file)
+            for case in read_cases(path, content, self.settings.columns)
+        ]
+        require_unique_ids(cases)
+        return cases
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        """From evals/tests/, as in a test's id."""
+        inner = (path.removeprefix(self.folder + "/") for path in sorted(self.files(layout.TESTS).entries))
+        return [path.removeprefix(layout.TESTS + "/") for path in inner if layout.is_test_file(path)]
+
+    @cached_property
+    def tools(self) -> dict[str, dict[str, Any]]:
+        """OpenAI tool descriptors, by the name of their function."""
+        tools = {}
+        for path, content in self._read(layout.TOOLS, lambda path: path.endswith(".json")):
+            name = path.rpartition("/")[2].removesuffix(".json")
+            try:
+                descriptor = json.loads(decode(path, content))
+            except json.JSONDecodeError as error:
+                raise InputError(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}") from None
+            function = descriptor.get("function", descriptor) if isinstance(descriptor, dict) else None
+            if not isinstance(function, dict) or function.get("name") != name:
+                raise InputError(f"{path} does not describe a tool named `{name}`", "Set its `name` to that.")
+            tools[name] = {"type": "function", "function": {k: v for k, v in function.items() if k != "type"}}
+        return tools
+
+    @cached_property
+    def example_turns(self) -> list[dict[str, Any]]:
+        turns = []
+        for path, content in self._read(layout.EXAMPLE_TURNS, bool):
+            for line, row in read_rows(path, content):
+                if not isinstance(row, dict) or not {"input", "output"} <= row.keys():
+                    raise InputError(f"{path}:{line}: an example needs `input` and `output`", "Add them.")
+                turns.append({"input": row["input"], "output": row["output"]})
+        return turns
+
+    def validate(self) -> None:
+        """Raise InputError for any file that cannot be read."""
+        for part in ("spec", "settings", "cases", "tools", "example_turns"):
+            getattr(self, part)
+
+    def owns(self, path: str) -> bool:
+        if is_within(path, self.folder):
+            return True
+        return path != layout.CONFIG and any(matches(path, pattern) for pattern in self.settings.include)
+
+    def runtime_in(self, snapshot: Snapshot) -> Snapshot:
+        """The files of a tree that this blueprint may see while it runs."""
+        return snapshot.where(lambda path: self.owns(path) and layout.is_runtime(path))
+
+    def _load(self, inner_path: str, model: type[ModelT]) -> ModelT:
+        misspelt = inner_path.replace(".yaml", ".yml")
+        if self.has(misspelt) and not self.has(inner_path):
+            raise InputError(f"{self.path(misspelt)} would be ignored", f"Rename it to {inner_path}.")
+        for path, content in self._read(inner_path, bool):
+            return load_yaml(path, content).as_(model)
+        return model()
+
+    def _read(self, inner_folder: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+        files = self.files(inner_folder).where(wanted)
+        for path, entry in files.entries.items():
+            check_size(path, entry.size)
+            if entry.mode in (SYMLINK, SUBMODULE):
+                raise InputError(f"{path} is a link", "Commit the file itself in its place.")
+        yield from sorted(files.read_many(files.entries).items())

@@ -1,0 +1,69 @@
+"""Where things are in a knowledge base. Paths are from the repository's root unless they say otherwise."""
+
+import re
+from importlib import resources
+from pathlib import Path
+
+from selfrelease.errors import InputError
+
+CONFIG = "selfrelease.yaml"
+BLUEPRINTS = "blueprints"
+
+# From a blueprint's folder:
+SPEC = "blueprint.yaml"
+SYSTEM_PROMPT = "prompts/system.md"
+ROUTING = "prompts/routing.md"
+EXAMPLE_TURNS = "prompts/examples.jsonl"
+FUNCTIONS, TOOLS, INTENTS, EVALS = "functions", "tools", "intents", "evals"
+GATE_SETTINGS, SCORERS = "evals/gate.yaml", "evals/scorers.py"
+CASES, TESTS, HOLDOUT = "evals/cases", "evals/tests", "evals/holdout"
+
+NOTES_GLOB = f"{BLUEPRINTS}/*/{INTENTS}/*.notes/**"
+
+
+def folder_of(blueprint: str) -> str:
+    return f"{BLUEPRINTS}/{blueprint}"
+
+
+def locate(path: str) -> tuple[str, str] | None:
+    """The blueprint whose folder holds a path, and the path from that folder."""
+    parts = path.split("/", 2)
+    return (parts[1], parts[2]) if len(parts) == 3 and parts[0] == BLUEPRINTS else None
+
+
+def is_runtime(path: str) -> bool:
+    """Whether a running blueprint may see this file. Intents are out too: their notes quote cases."""
+    place = locate(path)
+    return place is None or place[1].partition("/")[0].lower() not in (EVALS, INTENTS)
+
+
+def is_intent(path: str) -> bool:
+    place = locate(path)
+    return bool(place and re.fullmatch(rf"{INTENTS}/[^/]+\.ya?ml", place[1], re.IGNORECASE))
+
+
+def is_test_file(inner_path: str) -> bool:
+    return bool(re.fullmatch(rf"{TESTS}/(.+/)?(test_[^/]*|[^/]*_test)\.py", inner_path))
+
+
+def notes_folder(intent_path: str) -> str:
+    """Holds what a proposer produced on the way, so that it travels with the branch."""
+    return intent_path.rpartition(".")[0] + ".notes"
+
+
+def slug_of(text: str) -> str:
+    words = re.sub(r"[\W_]+", "-", text.lower()).strip("-")
+    return (words if len(words) <= 48 else words[:49].rpartition("-")[0] or words[:48]) or "change"
+
+
+def check_name(blueprint: str) -> str:
+    """The name becomes part of a tag."""
+    if not re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", blueprint) or blueprint.endswith(".lock"):
+        raise InputError(f"{blueprint!r} cannot name a blueprint", "Use letters, digits, `-` and `_`.")
+    return blueprint
+
+
+def examples_folder() -> Path:
+    """The blueprints that ship with the package: inside it in a wheel, beside it in a checkout."""
+    package = Path(str(resources.files("selfrelease")))
+    return package / "examples" if (package / "examples").is_dir() else package.parent / BLUEPRINTS

@@ -1,0 +1,75 @@
+"""A repository seen as a knowledge base: its main branch, and the settings committed there."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.settings import Config
+from selfrelease.blueprint.yaml_files import load_yaml
+from selfrelease.errors import InputError
+from selfrelease.git.repository import Repository
+from selfrelease.git.snapshot import Snapshot
+
+USUAL_MAINS = ("main", "master")
+
+
+@dataclass(frozen=True)
+class Project:
+    repository: Repository
+    main_branch: str
+    config: Config
+    """Main's, never the checkout's: a candidate must not choose where the key is sent."""
+
+    @classmethod
+    def open(cls, repository: Repository) -> "Project":
+        branches = repository.refs("refs/heads/")
+        if not branches and repository.commit_of("HEAD") is None:
+            raise InputError(
+                "This repository has no commits", "Run `selfrelease init`, or commit your files."
+            )
+        usual = next((name for name in USUAL_MAINS if name in branches), None)
+        config = _config_at(repository, branches[usual]) if usual else None
+        config = config or _config_at(repository, "HEAD") or Config()
+        main = config.main or usual or "main"
+        if main not in branches:
+            raise InputError(
+                f"The main branch `{main}` does not exist",
+                f"Create it (`git branch {main} origin/{main}`), or commit `main: NAME` in {layout.CONFIG}.",
+            )
+        return cls(repository, main, _config_at(repository, branches[main]) or Config())
+
+    def main_tip(self) -> str:
+        if tip := self.repository.branch_tip(self.main_branch):
+            return tip
+        raise InputError(f"The main branch `{self.main_branch}` is gone", "Restore it from `git reflog`.")
+
+    @property
+    def state_folder(self) -> Path:
+        """For what is local to this clone. It is inside .git, so it is never committed."""
+        return self.repository.git_dir / "selfrelease"
+
+    @property
+    def cache_folder(self) -> Path:
+        return Path(os.environ.get("SELFRELEASE_CACHE") or self.state_folder / "cache").absolute()
+
+
+def _config_at(repository: Repository, commit: str) -> Config | None:
+    found = repository.attempt("cat-file", "blob", f"{commit}:{layout.CONFIG}")
+    return None if found.returncode else load_yaml(layout.CONFIG, found.stdout).as_(Config)
+
+
+def blueprint_names(snapshot: Snapshot) -> list[str]:
+    return sorted({place[0] for path in snapshot.entries if (place := layout.locate(path))})
+
+
+def choose_blueprint(snapshot: Snapshot, wanted: str | None) -> str:
+    names = blueprint_names(snapshot)
+    if not names:
+        raise InputError("There is no blueprint under blueprints/", "Run `selfrelease init` to add one.")
+    if wanted is None and len(names) == 1:
+        return names[0]
+    if wanted is None or wanted not in names:
+        problem = f"There is no blueprint {wanted!r}" if wanted else "There are several blueprints"
+        raise InputError(problem, f"Pass --blueprint with one of: {', '.join(names)}.")
+    return wanted

@@ -1,0 +1,71 @@
+"""selfrelease.yaml, blueprint.yaml and evals/gate.yaml."""
+
+import posixpath
+import shlex
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from selfrelease.decision.policy import Names, Policy, Strict
+from selfrelease.model.budget import Price
+from selfrelease.model.settings import EngineSettings
+
+
+def _inside_repository(paths: list[str]) -> list[str]:
+    clean = [posixpath.normpath(path.replace("\\", "/")) for path in paths]
+    if any(path.startswith("/") or path.partition("/")[0] == ".." for path in clean):
+        raise ValueError("write paths from the repository's root, such as src/support")
+    return clean
+
+
+def _entry(entry: str) -> str:
+    module, _, name = entry.strip().partition(":")
+    module = module.removesuffix(".py").replace("/", ".")
+    if not all(part.isidentifier() for part in [*module.split("."), *name.strip().split(".")]):
+        raise ValueError("write it as module:function, such as agent:answer")
+    return f"{module}:{name.strip()}"
+
+
+def _words(command: object) -> object:
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+RepositoryPaths = Annotated[Names, AfterValidator(_inside_repository)]
+
+
+class Config(Strict):
+    main: str | None = None
+    engine: EngineSettings = EngineSettings()
+    prices: dict[str, Price] = {}
+
+
+class BlueprintSpec(Strict):
+    entry: Annotated[str, AfterValidator(_entry)] | None = None
+    command: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)] | None = None
+    model: str | None = None
+    parameters: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _one_way_to_run(self) -> Self:
+        if self.entry and self.command:
+            raise ValueError("both `entry` and `command` are set. Keep one")
+        return self
+
+
+class GateSettings(Policy):
+    scorer: str = "exact"
+    rubric: str | None = None
+    columns: dict[str, str] = {}
+    include: RepositoryPaths = []
+    pythonpath: RepositoryPaths = []
+    python: str | None = None
+    timeout: float = Field(30, gt=0)
+    memory_mb: int = Field(2048, gt=0)
+    isolation: Literal["case", "worker"] = "case"
+    network: bool = False
+    env: Names = []
+    max_calls_per_case: int = Field(50, ge=0)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(**{name: getattr(self, name) for name in Policy.model_fields})

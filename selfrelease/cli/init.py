@@ -1,0 +1,106 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from selfrelease.blueprint import layout, templates
+from selfrelease.blueprint.adoption import Code, guess_columns
+from selfrelease.blueprint.case_files import read_cases
+from selfrelease.blueprint.cases import require_unique_ids
+from selfrelease.blueprint.documents import Document, check_size
+from selfrelease.blueprint.project import Project
+from selfrelease.blueprint.settings import BlueprintSpec
+from selfrelease.blueprint.yaml_files import dump_yaml
+from selfrelease.cli.console import say
+from selfrelease.cli.options import program, start_folder
+from selfrelease.decision.rules import counted
+from selfrelease.errors import InputError
+from selfrelease.git.repository import Repository
+from selfrelease.git.snapshot import is_within
+from selfrelease.release.setup import add_blueprint, open_or_create
+
+PROMPT_EXAMPLE = "triage"
+FIRST_REQUEST = (
+    """propose "Count the vowels in a text" --name count_vowels --example 'count_vowels("Area") == 3'"""
+)
+
+
+@click.command("init")
+@click.argument("name", required=False)
+@click.option(
+    "--template",
+    type=click.Choice(["functions", "prompt"]),
+    help="functions (the default) is an empty toolbox; prompt is an agent with no code.",
+)
+@click.option("--entry", metavar="MODULE:FUNCTION", help="Adopt this agent where it is.")
+@click.option("--cases", metavar="FILE", type=click.Path(path_type=Path), help="Copy these cases in.")
+@click.option(
+    "--column", metavar="FIELD=NAME", multiple=True, help="Your name for a field, as in input=question."
+)
+@click.option(
+    "--scorer", metavar="NAME", default="exact", show_default=True, help="For the cases that name none."
+)
+def command(
+    name: str | None,
+    template: str | None,
+    entry: str | None,
+    cases: Path | None,
+    column: tuple[str, ...],
+    scorer: str,
+) -> None:
+    """Start a knowledge base, or adopt an existing agent. Commits a new blueprint NAME."""
+    if entry and template:
+        raise InputError("--entry adopts your agent, so it takes no --template", "Leave one out.")
+    is_agent = bool(entry) or template == "prompt"
+    name = layout.check_name(name or ("agent" if is_agent else "toolbox"))
+    spec = Document("--entry", {"entry": entry}).as_(BlueprintSpec)
+    case_files, columns = _case_files(start_folder() / cases, column) if cases else ({}, {})
+    repository = open_or_create(start_folder())
+
+    settings: dict[str, object] = {"scorer": scorer, "columns": columns}
+    adopted: list[str] = []
+    if spec.entry:
+        code = _adopt(repository, spec.entry, cases)
+        settings |= {"include": code.include, "pythonpath": code.pythonpath, "python": code.python}
+        files, adopted = {layout.SPEC: dump_yaml({"entry": spec.entry})}, code.untracked
+    elif template == "prompt" and not cases:
+        files = templates.example(PROMPT_EXAMPLE)
+    elif template == "prompt" or (cases and not template):
+        files = templates.prompt_only()
+    else:
+        files = templates.toolbox()
+    if cases or entry:
+        files |= {**case_files, layout.GATE_SETTINGS: templates.agent_settings(settings)}
+    blueprint = add_blueprint(repository, name, files, adopted)
+
+    branch, main = repository.current_branch(), Project.open(repository).main_branch
+    say(f"Committed {blueprint.folder} on {branch}, with {counted(len(blueprint.cases), 'case')}.")
+    for key in ("include", "python", "columns"):
+        if settings.get(key):
+            say(f"{key}: {settings[key]} (change it in {blueprint.path(layout.GATE_SETTINGS)})")
+    if branch != main:
+        say(f"The gate judges by {main}, so merge this commit there first.")
+    say(f"Next: {shlex.join(program())} {'run' if blueprint.cases or entry else FIRST_REQUEST}")
+
+
+def _case_files(path: Path, given: tuple[str, ...]) -> tuple[dict[str, bytes], dict[str, str]]:
+    if not all("=" in each for each in given):
+        raise InputError("--column takes FIELD=NAME", "Write it like --column input=question.")
+    check_size(str(path), path.stat().st_size)
+    content = path.read_bytes()
+    columns = guess_columns(str(path), content, dict(each.split("=", 1) for each in given))
+    cases = list(read_cases(str(path), content, columns))
+    require_unique_ids(cases)
+    if not cases:
+        raise InputError(f"{path} holds no cases", "Add a row with an input and what is expected.")
+    return {f"{layout.CASES}/{path.name.lstrip('.')}": content}, columns
+
+
+def _adopt(repository: Repository, entry: str, cases: Path | None) -> Code:
+    code = Code.behind(repository, entry)
+    original = (start_folder() / cases).resolve() if cases else None
+    if original and original.is_relative_to(repository.folder):
+        place = str(original.relative_to(repository.folder))
+        if any(is_within(place, path) for path in code.include):
+            say(f"Warning: the agent can read {place}, answers and all. Remove it, now that it is copied.")
+    return code

@@ -1,0 +1,93 @@
+"""The entry point. A command's module is imported only when it runs, so that --help is instant."""
+
+import importlib
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import click
+
+from selfrelease.errors import InputError, SelfreleaseError
+
+INTERRUPTED = 130
+COMMANDS = {
+    "init": "Start a knowledge base, or adopt an existing agent.",
+    "demo": "Take a short offline tour on a real repository.",
+    "doctor": "Check git, the sandbox, the model and your files.",
+    "run": "Run the cases on a commit or the working tree.",
+    "propose": "Make a candidate branch.",
+    "gate": "Test a candidate against main, then promote or discard it.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"selfrelease.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("\nInterrupted. What had finished is cached: run the same command to go on.", err=True)
+            ctx.exit(INTERRUPTED)
+        except SelfreleaseError as error:
+            ctx.exit(_complain(error))
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            ctx.exit(
+                _complain(
+                    InputError(f"{place}{error.strerror or error}", "Mend that, and run the command again.")
+                )
+            )
+        except Exception as error:
+            if os.environ.get("SELFRELEASE_DEBUG"):
+                traceback.print_exc()
+            problem = f"This is a bug in selfrelease ({type(error).__name__}: {error})"
+            ctx.exit(_complain(SelfreleaseError(problem, "Set SELFRELEASE_DEBUG=1 for the traceback.")))
+
+
+def _complain(error: SelfreleaseError) -> int:
+    from selfrelease.report.text import one_line
+
+    click.echo(f"{click.style('error:', fg='red', bold=True)} {one_line(str(error), 2000)}", err=True)
+    return error.exit_code
+
+
+@click.group("selfrelease", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "folder",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    default=".",
+    help="Run as if started in DIR.",
+)
+@click.version_option(package_name="selfrelease")
+@click.pass_context
+def selfrelease(context: click.Context, folder: Path) -> None:
+    """Let software change itself without breaking what worked.
+
+    Exit codes: 0 success or promote, 1 discard or a fault found, 2 bad input, 3 hold or outage.
+    """
+    context.obj = folder
+
+
+def main() -> None:
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a missing git gets our message, not a traceback
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    selfrelease(prog_name="selfrelease")

@@ -1,0 +1,87 @@
+"""The options and set-up that several commands share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from selfrelease.blueprint.project import Project
+from selfrelease.cli.console import ConsoleProgress
+from selfrelease.evaluation.session import Options, Session
+from selfrelease.git.repository import Repository
+
+EXIT_CODES = {"promote": 0, "discard": 1, "hold": 3}
+
+blueprint_option = click.option("--blueprint", metavar="NAME", help="Needed only where there are several.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+KINDS = click.Choice(["fix", "feature", "refactor"], case_sensitive=False)
+
+_WORK_OPTIONS = (
+    click.option(
+        "--model", metavar="NAME", help="The engine's model. Else SELFRELEASE_MODEL, else selfrelease.yaml."
+    ),
+    click.option(
+        "--sandbox",
+        type=click.Choice(["auto", "bubblewrap", "landlock", "none"]),
+        default="auto",
+        help="auto picks bubblewrap, else Landlock. none runs the code with no isolation.",
+    ),
+    click.option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        type=click.IntRange(1, 1024),
+        help="Cases at once. One a core, or 8 where models are called.",
+    ),
+    click.option(
+        "--max-calls", metavar="N", type=click.IntRange(0), help="Buy at most this many model calls."
+    ),
+    click.option(
+        "--budget-usd",
+        metavar="USD",
+        type=click.FloatRange(0),
+        help="Spend at most this, at the prices in selfrelease.yaml.",
+    ),
+)
+
+
+def work_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that bound the work, and passes them on as one `options` value."""
+
+    @functools.wraps(command)
+    def with_options(**values: Any) -> None:
+        options = Options(**{field.name: values.pop(field.name) for field in fields(Options)})
+        command(options=options, **values)
+
+    return functools.reduce(lambda inner, option: option(inner), reversed(_WORK_OPTIONS), with_options)  # type: ignore[arg-type, return-value]
+
+
+def start_folder() -> Path:
+    folder: Path = click.get_current_context().obj
+    return folder
+
+
+def program() -> list[str]:
+    """How to call selfrelease on the same repository again."""
+    return ["selfrelease", *([] if start_folder() == Path(".") else ["-C", str(start_folder())])]
+
+
+def flags_of(options: Options) -> list[str]:
+    """What a suggested command must repeat in order to do the same."""
+    given = [field for field in fields(Options) if getattr(options, field.name) != field.default]
+    return [
+        word
+        for field in given
+        for word in (f"--{field.name.replace('_', '-')}", str(getattr(options, field.name)))
+    ]
+
+
+def open_project() -> Project:
+    return Project.open(Repository(start_folder()))
+
+
+def open_session(options: Options) -> Session:
+    return Session(open_project(), options, ConsoleProgress())

@@ -1,0 +1,107 @@
+import shlex
+
+import click
+from rich.text import Text
+
+from selfrelease.blueprint.working_copy import WorkingCopy
+from selfrelease.cli.console import say, show
+from selfrelease.cli.options import KINDS, blueprint_option, open_project, open_session, program, work_options
+from selfrelease.decision.policy import Intent, Kind
+from selfrelease.decision.rules import counted, some_of
+from selfrelease.errors import InputError
+from selfrelease.evaluation.session import Options
+from selfrelease.extend.pipeline import ITERATIONS
+from selfrelease.extend.propose import propose_function
+from selfrelease.extend.requirement import Request
+from selfrelease.release.proposal import from_worktree
+from selfrelease.report.function import function_lines
+from selfrelease.report.text import cost_of
+
+
+@click.command("propose")
+@click.argument("request", required=False)
+@click.option("--name", metavar="FN", help="The function's name. An existing function is modified.")
+@click.option(
+    "--example",
+    multiple=True,
+    metavar="'FN(1) == 2'",
+    help="Ground truth; or 'FN(-1) raises ValueError'. May be repeated.",
+)
+@click.option(
+    "--iterations",
+    metavar="N",
+    type=click.IntRange(1, 100),
+    default=ITERATIONS,
+    show_default=True,
+    help="Attempts at the function.",
+)
+@click.option("--from-worktree", "edits", is_flag=True, help="Propose your own edits.")
+@click.option("--message", "-m", metavar="SUMMARY", help="What your edits do.")
+@click.option(
+    "--kind",
+    type=KINDS,
+    help="A fix (the default) or a feature must gain. A refactor need only break nothing.",
+)
+@click.option(
+    "--scope", metavar="GLOB", multiple=True, help="What the change may touch, from the blueprint's folder."
+)
+@blueprint_option
+@work_options
+def command(
+    request: str | None,
+    name: str | None,
+    example: tuple[str, ...],
+    iterations: int,
+    edits: bool,
+    message: str | None,
+    kind: Kind | None,
+    scope: tuple[str, ...],
+    blueprint: str | None,
+    options: Options,
+) -> None:
+    """Make a candidate branch, and print its name. Main and your checkout stay as they are.
+
+    With a REQUEST, a model writes the function test-first. With --from-worktree, the candidate is your edits.
+    """
+    _refuse_mixed_modes(request is not None, edits, bool(name or example), bool(message or kind), bool(scope))
+    if edits:
+        if not (message or "").strip():
+            raise InputError("--from-worktree needs a summary", 'Add -m "What the change does".')
+        branch = _propose_edits(
+            Intent(kind=kind or "fix", summary=message or "", scope=list(scope)), blueprint
+        )
+    else:
+        branch = _propose_function(Request.of(request or "", name, example), blueprint, iterations, options)
+    click.echo(branch)
+    sandbox = [] if options.sandbox == "auto" else ["--sandbox", options.sandbox]
+    show([Text.assemble("Next: ", (shlex.join([*program(), "gate", branch, *sandbox]), "bold"))], err=True)
+
+
+def _refuse_mixed_modes(
+    request: bool, edits: bool, function_flags: bool, edit_flags: bool, scope: bool
+) -> None:
+    if request and (edits or scope):
+        raise InputError("A REQUEST goes with neither --from-worktree nor --scope", "Leave one out.")
+    if function_flags and not request:
+        raise InputError("--name and --example need a REQUEST", "Say what the function does, in quotes.")
+    if edit_flags and not edits:
+        raise InputError("-m and --kind describe your own edits", "Add --from-worktree.")
+
+
+def _propose_edits(intent: Intent, blueprint: str | None) -> str:
+    project = open_project()
+    edits = WorkingCopy.of(project)
+    branch = from_worktree(project, edits, intent, blueprint)
+    if edits.left_out:
+        say(f"Left out, as part of no blueprint or as private: {some_of(edits.left_out, 5)}")
+    return branch
+
+
+def _propose_function(request: Request, blueprint: str | None, iterations: int, options: Options) -> str:
+    with open_session(options) as session:
+        proposed = propose_function(session, request, blueprint, iterations)
+        accepted = proposed.accepted
+        checks = [(str(check), check.author) for check in accepted.checks]
+        show(function_lines(accepted.source, checks, accepted.revisions), err=True)
+        say(f"Accepted in {counted(accepted.iterations, 'iteration')}; {cost_of(session.usage())}")
+    return proposed.branch

@@ -1,0 +1,59 @@
+import click
+from rich.text import Text
+
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.project import Project, choose_blueprint
+from selfrelease.blueprint.working_copy import WorkingCopy
+from selfrelease.cli.console import show, show_json
+from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
+from selfrelease.decision.rules import counted
+from selfrelease.errors import InputError, OutageError
+from selfrelease.evaluation.runner import Runner
+from selfrelease.evaluation.session import Options
+from selfrelease.evaluation.suite import Suite
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.report.as_json import SCHEMA, usage_json
+from selfrelease.report.results import result_lines, results_json
+from selfrelease.report.text import cost_of, sandbox_label
+
+
+@click.command("run")
+@click.argument("ref", required=False)
+@blueprint_option
+@json_option
+@work_options
+def command(ref: str | None, blueprint: str | None, as_json: bool, options: Options) -> None:
+    """Run the cases on a commit or the working tree.
+
+    Without REF, uncommitted edits count. Exits with 0 even where cases fail.
+    """
+    with open_session(options) as session:
+        snapshot = snapshot_at(session.project, ref)
+        version = Blueprint(choose_blueprint(snapshot, blueprint), snapshot)
+        version.validate()
+        with Runner(session, version) as runner:
+            build = runner.build(version)
+            results = runner.results(build, Suite.of(version, [build]), version.settings.trials)
+        if as_json:
+            about = {"schema": SCHEMA, "blueprint": version.name, "sandbox": session.backend}
+            show_json({**about, "cases": results_json(results), "usage": usage_json(session.usage())})
+        elif results:
+            footer = Text(f"{cost_of(session.usage())}; sandbox: {sandbox_label(session.backend)}", "dim")
+            show([*result_lines(runner, results), footer])
+        else:
+            click.echo(f"{version.name} has no cases yet. Add some under {version.path('evals/cases/')}.")
+        if faults := [result.fault for result in results if result.fault]:
+            problem = runner.environment.redact(
+                f"{counted(len(faults), 'run')} could not be scored: {faults[0]}"
+            )
+            raise session.engine.halt if isinstance(session.engine.halt, InputError) else OutageError(problem)
+
+
+def snapshot_at(project: Project, ref: str | None) -> Snapshot:
+    repository = project.repository
+    if ref is None and repository.checkout:
+        return WorkingCopy.of(project).snapshot
+    commit = repository.branch_tip(ref or project.main_branch) or repository.commit_of(ref or "HEAD")
+    if commit is None:
+        raise InputError(f"There is no branch, tag or commit {ref!r}", "See `git branch` for the names.")
+    return Snapshot.of(repository, commit)

@@ -1,0 +1,1 @@
+"""From trials to a verdict. Pure: no I/O, no clock, no randomness."""

@@ -1,0 +1,114 @@
+"""Sorts cases into fixed, regressed, noisy and the rest, from their trials alone."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from selfrelease.decision.policy import Policy
+from selfrelease.decision.statistics import e_value, largest_plausible_loss
+from selfrelease.decision.trials import CaseTrials, Tally, tally
+
+Category = Literal["fixed", "regressed", "noisy", "unconfirmed", "unscored", "stable_pass", "stable_fail"]
+
+POOLED_ROUNDS = 2
+MAX_ROUNDS = 12
+DEAD_EVIDENCE = 0.5
+ALTERNATIVES = ((0.97, 0.03), (0.9, 0.3))
+"""Pass rates on the better and the worse side: a clean flip, and a flip of a flaky case."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    """The evidence that confirms a suspect in one direction, and the rounds it has to get there."""
+
+    needed: float
+    max_rounds: int
+    alternatives: tuple[tuple[float, float], ...]
+
+    @classmethod
+    def among(cls, suspects: int, policy: Policy) -> "Bar":
+        needed = max(suspects, 1) / (policy.alpha / 2)
+        clean_step = e_value([(True, False)], ALTERNATIVES[:1])
+        # Many suspects or a tiny alpha must not put the bar beyond the reach of a clean flip.
+        clean_rounds = math.ceil(math.log(needed * len(ALTERNATIVES), clean_step))
+        return cls(needed, max(MAX_ROUNDS, clean_rounds), ALTERNATIVES)
+
+    def judge(self, case: CaseTrials) -> Category:
+        improved = case.lean > 0
+        evidence = e_value(
+            ((pair.candidate, pair.main) if improved else pair for pair in case.fresh), self.alternatives
+        )
+        if evidence >= self.needed:
+            return "fixed" if improved else "regressed"
+        died = len(case.fresh) >= POOLED_ROUNDS and evidence < DEAD_EVIDENCE
+        return "noisy" if died or len(case.fresh) >= self.max_rounds else "unconfirmed"
+
+
+def bars_for(cases: Iterable[CaseTrials], policy: Policy) -> dict[int, Bar]:
+    """The bar for each lean. Each direction shares half of alpha among its suspects."""
+    suspects = Counter(case.lean for case in cases)
+    return {lean: Bar.among(suspects[lean], policy) for lean in (1, -1)}
+
+
+@dataclass
+class Flips:
+    """Every case is in exactly one list."""
+
+    fixed: list[CaseTrials] = field(default_factory=list)
+    regressed: list[CaseTrials] = field(default_factory=list)
+    noisy: list[CaseTrials] = field(default_factory=list)
+    unconfirmed: list[CaseTrials] = field(default_factory=list)
+    unscored: list[CaseTrials] = field(default_factory=list)
+    stable_pass: list[CaseTrials] = field(default_factory=list)
+    stable_fail: list[CaseTrials] = field(default_factory=list)
+
+    def add(self, category: Category, case: CaseTrials) -> None:
+        getattr(self, category).append(case)
+
+    @property
+    def cases(self) -> list[CaseTrials]:
+        return [case for group in vars(self).values() for case in group]
+
+    @property
+    def passing_on_main(self) -> list[CaseTrials]:
+        unsure = self.noisy + self.unconfirmed
+        return self.stable_pass + self.regressed + [case for case in unsure if case.passed_on_main]
+
+    @property
+    def open_fixes(self) -> list[CaseTrials]:
+        """The cases that more trials could still show to be fixed."""
+        return [case for case in self.unconfirmed if case.lean > 0] + self.unscored
+
+    @property
+    def drift(self) -> Tally:
+        """The pool that guards against a wide, thin loss. Added cases cannot offset one."""
+        noisy = pool(case for case in self.noisy if not case.added and not case.waived)
+        recheck = tally(pair for case in self.stable_pass for pair in case.recheck)
+        return Tally(noisy.wins + recheck.wins, noisy.losses + recheck.losses)
+
+    @property
+    def missable_loss(self) -> float:
+        """How far the pass rate may have fallen, unseen, on the cases that have no confirmed flip."""
+        unsettled = self.noisy + self.stable_pass + self.stable_fail
+        pairs = [pair for case in unsettled if not case.added for pair in case.first]
+        return largest_plausible_loss(*tally(pairs), len(pairs))
+
+
+def pool(noisy: Iterable[CaseTrials]) -> Tally:
+    """Later rounds are left out, because only the cases that kept leaning one way have them."""
+    return tally(pair for case in noisy for pair in case.first + case.fresh[:POOLED_ROUNDS])
+
+
+def classify(cases: Sequence[CaseTrials], policy: Policy) -> Flips:
+    bars = bars_for(cases, policy)
+    flips = Flips()
+    for case in cases:
+        if case.fault:
+            flips.add("unscored", case)
+        elif lean := case.lean:
+            flips.add(bars[lean].judge(case), case)
+        else:
+            flips.add("stable_pass" if case.passed_on_main else "stable_fail", case)
+    return flips

@@ -1,0 +1,48 @@
+"""What a change says it does, and what main demands of it."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Kind = Literal["fix", "feature", "refactor"]
+
+
+def _as_list(value: object) -> object:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+"""A list of words, where people also write one bare word or leave the key empty."""
+
+
+class Strict(BaseModel):
+    """A value read from a file, in which an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Policy(Strict):
+    trials: int = Field(1, ge=1, le=100)
+    alpha: float = Field(0.05, gt=0, lt=1)
+    max_regression_rate: float = Field(0, ge=0, le=1)
+    min_fixes_per_regression: float = Field(2, ge=0)
+    min_intent_hit_rate: float = Field(0, ge=0, le=1)
+
+
+class Targets(Strict):
+    cases: Names = []
+    tags: Names = []
+    symptoms: Names = []
+
+    @property
+    def declared(self) -> bool:
+        return bool(self.cases or self.tags or self.symptoms)
+
+
+class Intent(Strict):
+    kind: Annotated[Kind, BeforeValidator(lambda kind: str(kind).strip().lower())]
+    summary: str = Field(pattern=r"\S")
+    targets: Targets = Targets()
+    scope: Names = []

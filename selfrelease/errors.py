@@ -1,0 +1,30 @@
+"""The failures that a user can act on. Each says what happened and how to mend it."""
+
+
+class SelfreleaseError(Exception):
+    exit_code = 4
+
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(f"{problem.rstrip('.')}. {fix}".strip())
+
+
+class NoCandidateError(SelfreleaseError):
+    """A proposer ran out of attempts."""
+
+    exit_code = 1
+
+
+class InputError(SelfreleaseError):
+    """Bad usage, or a file that cannot be read as it stands."""
+
+    exit_code = 2
+
+
+class OutageError(SelfreleaseError):
+    """The provider, the judge or the sandbox failed. This says nothing about the code under test."""
+
+    exit_code = 3
+
+
+class BudgetError(OutageError):
+    """The next model call would pass `--max-calls` or `--budget-usd`."""

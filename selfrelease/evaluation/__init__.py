@@ -1,0 +1,1 @@
+"""Running cases in the sandbox and scoring what comes back."""

@@ -1,0 +1,13 @@
+"""How long work tells its caller what it is doing."""
+
+
+class Progress:
+    """Says nothing. The command line has one that does. `advance` is called from many threads."""
+
+    def begin(self, title: str, total: int) -> None: ...
+
+    def advance(self) -> None: ...
+
+    def end(self) -> None: ...
+
+    def say(self, message: str) -> None: ...

@@ -1,0 +1,124 @@
+"""The built-in scorers. They see JSON values only, outside the sandbox."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from selfrelease.blueprint.cases import Case, as_text
+
+FLOAT_TOLERANCE = 1e-9
+
+_NUMBER = re.compile(
+    r"(?:(?<![\w.])[-\N{MINUS SIGN}][$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\w)(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
+)
+_NOT_JSON = object()
+
+
+def same_json(output: Any, expected: Any) -> bool:
+    if isinstance(expected, list):
+        return (
+            isinstance(output, list)
+            and len(output) == len(expected)
+            and all(map(same_json, output, expected))
+        )
+    if isinstance(expected, dict):
+        same_keys = isinstance(output, dict) and output.keys() == expected.keys()
+        return same_keys and all(same_json(output[key], value) for key, value in expected.items())
+    if {type(output), type(expected)} in ({float}, {float, int}):
+        try:
+            return math.isclose(output, expected, rel_tol=FLOAT_TOLERANCE, abs_tol=FLOAT_TOLERANCE)
+        except OverflowError:
+            return False
+    return type(output) is type(expected) and bool(output == expected)
+
+
+def parsed(value: Any) -> Any:
+    """What a text spells in JSON. Any other value is itself."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return _NOT_JSON
+
+
+def last_number(value: Any) -> float | None:
+    numbers = _NUMBER.findall(as_text(value))
+    return float(re.sub("[,$€£]", "", numbers[-1]).replace("\N{MINUS SIGN}", "-")) if numbers else None
+
+
+def _exact(output: Any, case: Case) -> bool:
+    if isinstance(output, str) and isinstance(case.expected, str):
+        return output.strip() == case.expected.strip()
+    return same_json(output, parsed(case.expected) if case.from_cells else case.expected)
+
+
+def _fragments(case: Case) -> list[str]:
+    return [as_text(each) for each in (case.expected if isinstance(case.expected, list) else [case.expected])]
+
+
+def _contains(output: Any, case: Case) -> bool:
+    return all(fragment in as_text(output) for fragment in _fragments(case))
+
+
+def _icontains(output: Any, case: Case) -> bool:
+    return all(fragment.casefold() in as_text(output).casefold() for fragment in _fragments(case))
+
+
+def _regex(output: Any, case: Case) -> bool:
+    return all(re.search(pattern, as_text(output).strip()) for pattern in _fragments(case))
+
+
+def _number(output: Any, case: Case) -> bool:
+    found, wanted = last_number(output), last_number(case.expected)
+    if found is None or wanted is None:
+        return False
+    return abs(found - wanted) <= float(case.fields.get("tolerance") or 0) + FLOAT_TOLERANCE
+
+
+def _holds(output: Any, expected: Any) -> bool:
+    if not isinstance(expected, dict):
+        return same_json(output, expected)
+    return isinstance(output, dict) and all(
+        key in output and _holds(output[key], each) for key, each in expected.items()
+    )
+
+
+def _json(output: Any, case: Case) -> bool:
+    value = parsed(output)
+    return value is not _NOT_JSON and (case.expected is None or _holds(value, parsed(case.expected)))
+
+
+SCORERS: dict[str, Callable[[Any, Case], bool]] = {
+    "exact": _exact,
+    "contains": _contains,
+    "icontains": _icontains,
+    "regex": _regex,
+    "number": _number,
+    "json": _json,
+}
+
+
+def problem_with(scorer: str, case: Case) -> str | None:
+    """Why a built-in scorer could never pass this case, or never fail it."""
+    if scorer == "json":
+        return "`expected` is not JSON" if parsed(case.expected) is _NOT_JSON else None
+    if "expected" not in case.fields:
+        return "`expected` is missing"
+    if scorer == "number":
+        if not _NUMBER.fullmatch(as_text(case.expected).strip().lstrip("$€£")):
+            return "`expected` is not a number written like 1234.5"
+        tolerance = parsed(case.fields.get("tolerance") or 0)
+        return (
+            None
+            if type(tolerance) in (int, float) and tolerance >= 0
+            else "`tolerance` is not a number like 0.5"
+        )
+    if scorer != "exact" and (case.expected is None or not all(_fragments(case) or [""])):
+        return "`expected` is empty, so any answer would pass"
+    try:
+        for pattern in _fragments(case) if scorer == "regex" else []:
+            re.compile(pattern)
+    except re.error as error:
+        return f"`expected` is not a regular expression ({error})"
+    return None

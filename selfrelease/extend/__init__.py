@@ -1,0 +1,1 @@
+"""SelfEvolve: write a missing function, tests first."""

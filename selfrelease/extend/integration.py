@@ -1,0 +1,102 @@
+"""Step 5: an accepted function as files of its blueprint."""
+
+import json
+from collections.abc import Sequence
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.cache import key_of
+from selfrelease.errors import InputError
+from selfrelease.extend.bench import test_file
+from selfrelease.extend.checks import Check
+from selfrelease.extend.descriptor import descriptor_of
+from selfrelease.extend.pipeline import Accepted
+from selfrelease.extend.requirement import Requirement
+from selfrelease.extend.source import definition, function_path
+
+
+def cases_path(name: str) -> str:
+    return f"{layout.CASES}/{name}.jsonl"
+
+
+def known_checks(blueprint: Blueprint, name: str, examples: Sequence[Check]) -> list[Check]:
+    """Main's cases for the function, then the user's examples, which overrule any that they contradict."""
+    checks = {}
+    for case in _exact_cases(blueprint, name):
+        check = Check.of_case(case)
+        checks[check.call] = check
+        clash = next((each for each in examples if each.call == check.call and not _same(each, check)), None)
+        if clash and not _is_ours(blueprint, case):
+            raise InputError(
+                f"The example {clash} contradicts the case at {case.origin}", "Change that case first."
+            )
+    return [
+        *(check for check in checks.values() if all(check.call != each.call for each in examples)),
+        *examples,
+    ]
+
+
+def integrate(blueprint: Blueprint, requirement: Requirement, accepted: Accepted) -> Blueprint:
+    name = requirement.name
+    function = definition(accepted.source, name)
+    assert function is not None
+    descriptor = descriptor_of(function, requirement.behaviour, accepted.checks)
+    files = {
+        function_path(name): accepted.source,
+        f"{layout.TOOLS}/{name}.json": json.dumps(descriptor, indent=2, ensure_ascii=False) + "\n",
+        layout.ROUTING: _routing(blueprint, requirement),
+    }
+    if rows := _rows(blueprint, name, accepted.checks):
+        files[cases_path(name)] = "".join(as_json(row) + "\n" for row in rows)
+    on_main = {Check.of_case(case).call for case in _exact_cases(blueprint, name)}
+    if tests := [check for check in accepted.checks if not check.is_data and check.call not in on_main]:
+        text, path = test_file(name, tests), f"{layout.TESTS}/test_{name}.py"
+        files[f"{layout.TESTS}/test_{name}_{key_of(text)[:6]}.py" if blueprint.has(path) else path] = text
+    return blueprint.with_files(files)
+
+
+def _exact_cases(blueprint: Blueprint, name: str) -> list[Case]:
+    return [
+        case
+        for case in blueprint.cases
+        if case.function == name
+        and not case.from_cells
+        and (case.fields.get("scorer") or blueprint.settings.scorer) == "exact"
+    ]
+
+
+def _is_ours(blueprint: Blueprint, case: Case) -> bool:
+    return case.origin.rpartition(":")[0] == blueprint.path(cases_path(str(case.function)))
+
+
+def _same(one: Check, other: Check) -> bool:
+    return (
+        one.is_data
+        and other.is_data
+        and as_json([one.expected, one.raises]) == as_json([other.expected, other.raises])
+    )
+
+
+def _rows(blueprint: Blueprint, name: str, checks: Sequence[Check]) -> list[dict[str, object]]:
+    """Main's rows stay as they are unless they were overturned, which the gate holds for a person to approve."""
+    standing = {check.call: check for check in checks}
+    disputable = {case.id for case in _exact_cases(blueprint, name)}
+    rows = []
+    for case in blueprint.cases:
+        old = Check.of_case(case) if case.function == name else None
+        new = standing.pop(old.call, None) if old else None
+        if not case.origin.startswith(blueprint.path(cases_path(name)) + ":"):
+            continue
+        if case.id not in disputable or (old and new and (new == old or _same(old, new))):
+            rows.append(case.fields)
+        elif new and new.is_data:
+            rows.append({**new.as_row(), "id": case.id})
+    scorer = {} if blueprint.settings.scorer == "exact" else {"scorer": "exact"}
+    return rows + [{**check.as_row(), **scorer} for check in standing.values() if check.is_data]
+
+
+def _routing(blueprint: Blueprint, requirement: Requirement) -> str:
+    start = f"- Call `{requirement.name}` "
+    others = [line for line in blueprint.text(layout.ROUTING).splitlines() if not line.startswith(start)]
+    return "\n".join([*others, f"{start}when asked for this: {requirement.behaviour}"]) + "\n"

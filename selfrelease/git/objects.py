@@ -1,0 +1,95 @@
+"""Makes trees and commits without touching the user's index or files."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from selfrelease.errors import InputError
+from selfrelease.git.repository import OLDEST_GIT, Repository
+from selfrelease.git.snapshot import FILE, Entry, Snapshot
+
+
+class MergeConflictError(Exception):
+    """Its message names the paths, or whatever else stopped the merge."""
+
+
+@contextmanager
+def scratch_index(copy_of: Repository | None = None) -> Iterator[dict[str, str]]:
+    """The environment that points git at a throwaway index."""
+    with tempfile.TemporaryDirectory(prefix="selfrelease-index-") as folder:
+        index = Path(folder, "index")
+        if copy_of:
+            original = Path(copy_of.text("rev-parse", "--path-format=absolute", "--git-path", "index"))
+            if original.exists():
+                shutil.copy2(original, index)  # with its mtime, by which git spots racily clean files
+        yield {"GIT_INDEX_FILE": str(index)}
+
+
+def store_files(repository: Repository, files: Mapping[str, bytes]) -> Snapshot:
+    entries = {}
+    for path, content in files.items():
+        blob = repository.text("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+        entries[path] = Entry(FILE, blob, len(content))
+    return Snapshot(repository, entries)
+
+
+def write_tree(snapshot: Snapshot) -> str:
+    rows = [f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in snapshot.entries.items()]
+    with scratch_index() as index:
+        listing = os.fsencode("".join(rows))
+        snapshot.repository.run("update-index", "-z", "--index-info", stdin=listing, environment=index)
+        return snapshot.repository.text("write-tree", environment=index)
+
+
+def uncommitted_paths(repository: Repository) -> list[str]:
+    """Edited, deleted and untracked files, less the ignored ones."""
+    if repository.checkout is None:
+        raise InputError("A bare repository has no working tree", "Name a branch or a commit.")
+    flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
+    status = repository.run("status", *flags, environment={"GIT_OPTIONAL_LOCKS": "0"})
+    return sorted({os.fsdecode(row[3:]) for row in status.split(b"\0") if row and not row.endswith(b"/")})
+
+
+def with_files_on_disk(repository: Repository, commit: str | None, paths: Sequence[str]) -> Snapshot:
+    """A commit's files, with these paths as they are in the checkout."""
+    with scratch_index() as index:
+        repository.run("read-tree", commit or "--empty", environment=index)
+        stage(repository, paths, index)
+        return Snapshot.of(repository, repository.text("write-tree", environment=index))
+
+
+def stage(repository: Repository, paths: Sequence[str], index: Mapping[str, str]) -> None:
+    listing = os.fsencode("".join(path + "\0" for path in paths))
+    flags = ("--add", "--remove", "--replace", "-z", "--stdin")
+    repository.run("update-index", *flags, stdin=listing, environment=index)
+
+
+def write_commit(repository: Repository, tree: str, parents: Sequence[str], message: str) -> str:
+    flags = [flag for parent in parents for flag in ("-p", parent)]
+    return repository.text("commit-tree", tree, *flags, stdin=message.encode(errors="replace"))
+
+
+def merged_tree(repository: Repository, ours: str, theirs: str) -> str:
+    if repository.is_ancestor(ours, theirs):
+        return repository.tree_of(theirs)
+    if repository.version() < OLDEST_GIT:
+        raise InputError("Merging without a work tree needs git 2.38", "Upgrade git, or rebase the branch.")
+    done = repository.attempt(
+        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs
+    )
+    tree, *paths = done.stdout.decode(errors="replace").rstrip("\0").split("\0")
+    if done.returncode:
+        raise MergeConflictError(", ".join(paths) or done.stderr.decode(errors="replace").strip())
+    return tree
+
+
+def diff(repository: Repository, old: str, new: str, leaving_out: str) -> str:
+    flags = ("-p", "--no-renames", "--no-ext-diff", "--no-textconv")
+    paths = ("--", f":(exclude,glob){leaving_out}")
+    return (
+        repository.text("diff-tree", *flags, old, new, *paths, environment={"GIT_LITERAL_PATHSPECS": "0"})
+        + "\n"
+    )

@@ -1,0 +1,51 @@
+"""Moves several refs at once, each only from the value that we expect it to have."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from selfrelease.git.repository import Repository
+
+
+class RefUpdate(NamedTuple):
+    ref: str
+    old: str | None
+    """None if the ref must not exist yet."""
+    new: str | None
+    """None deletes it."""
+
+    def command(self) -> str:
+        if self.old is None:
+            return f"create {self.ref} {self.new}\n"
+        if self.new is None:
+            return f"delete {self.ref} {self.old}\n"
+        return f"update {self.ref} {self.new} {self.old}\n"
+
+
+class RefsRefusedError(Exception):
+    """A ref had another value, or was locked. None was changed."""
+
+
+@contextmanager
+def transaction(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> Iterator[None]:
+    """Lock the refs, run the block, then move them all. If the block raises, none moves."""
+    process = repository.start("update-ref", "-m", reflog, "--stdin")
+
+    def step(commands: str, confirmation: bytes) -> None:
+        process.stdin.write(commands.encode())
+        process.stdin.flush()
+        # An aborted transaction can exit with 0, so only git's own word counts.
+        if confirmation not in iter(process.stdout.readline, b""):
+            raise RefsRefusedError(process.stderr.readline().decode(errors="replace").strip())
+
+    try:
+        step("start\n" + "".join(update.command() for update in updates) + "prepare\n", b"prepare: ok\n")
+        yield
+        step("commit\n", b"commit: ok\n")
+    finally:
+        process.communicate()
+
+
+def update_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> None:
+    with transaction(repository, updates, reflog):
+        pass

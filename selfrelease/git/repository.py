@@ -1,0 +1,150 @@
+"""A git repository: running commands, and reading refs and history."""
+
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import git
+
+from selfrelease.errors import InputError, SelfreleaseError
+
+OLDEST_GIT = (2, 38)  # merge-tree --write-tree
+
+_ENVIRONMENT = {
+    "GIT_NO_REPLACE_OBJECTS": "1",  # a replace ref would make us test one object and ship another
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+
+
+class GitError(SelfreleaseError):
+    def __init__(self, command: str, stderr: str) -> None:
+        self.detail = " ".join(stderr.split())
+        super().__init__(f"git {command} failed: {self.detail}")
+
+
+class NotARepositoryError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Worktree:
+    path: Path
+    branch: str | None
+
+
+class Repository:
+    """Keeps no child process between calls, so it is safe to share between threads."""
+
+    def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
+        self._environment = {**_ENVIRONMENT, **(environment or {})}
+        self.folder = folder.resolve()
+        if not self.folder.is_dir():
+            raise InputError(f"{folder} is not a folder", "Check the path given to -C.")
+        _require_git()
+        try:
+            self.git_dir = Path(self.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        except GitError as error:
+            if "not a git repository" in error.detail:
+                raise NotARepositoryError(
+                    f"{self.folder} is not in a git repository",
+                    "Run `selfrelease init` to start one, or name one with `selfrelease -C DIR`.",
+                ) from None
+            raise InputError(error.detail) from None
+        top = self.optional_text("rev-parse", "--show-toplevel")
+        self.checkout = Path(top) if top else None
+        self.folder = self.checkout or self.folder
+
+    @classmethod
+    def create(cls, folder: Path, branch: str, environment: Mapping[str, str] | None = None) -> "Repository":
+        _require_git()
+        git.Repo.init(folder, initial_branch=branch, expand_vars=False).close()
+        return cls(folder, environment)
+
+    def start(self, *arguments: str, environment: Mapping[str, str] | None = None) -> git.Git.AutoInterrupt:
+        """A running git with its streams piped. It is killed when the result is dropped."""
+        process: git.Git.AutoInterrupt = git.Git(self.folder).execute(  # type: ignore[call-overload]
+            ["git", *arguments],
+            as_process=True,
+            istream=subprocess.PIPE,
+            env={**self._environment, **(environment or {})},
+        )
+        return process
+
+    def attempt(
+        self, *arguments: str, stdin: bytes = b"", environment: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        process = self.start(*arguments, environment=environment)
+        stdout, stderr = process.communicate(stdin)
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def run(self, *arguments: str, stdin: bytes = b"", environment: Mapping[str, str] | None = None) -> bytes:
+        done = self.attempt(*arguments, stdin=stdin, environment=environment)
+        if done.returncode:
+            raise GitError(arguments[0], done.stderr.decode(errors="replace"))
+        return done.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"", environment: Mapping[str, str] | None = None) -> str:
+        output = self.run(*arguments, stdin=stdin, environment=environment)
+        return output.decode(errors="replace").rstrip("\n")
+
+    def optional_text(self, *arguments: str) -> str | None:
+        try:
+            return self.text(*arguments)
+        except GitError:
+            return None
+
+    def version(self) -> tuple[int, ...]:
+        return git.Git(self.folder).version_info
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.optional_text("rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tree_of(self, commit: str) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
+    def branch_tip(self, branch: str) -> str | None:
+        """By its full name, because a tag of the same name would shadow the branch."""
+        return self.optional_text("show-ref", "--verify", "--hash", f"refs/heads/{branch}")
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        """The refs below a prefix that ends in a slash, by the rest of their names."""
+        lines = self.text("for-each-ref", "--format=%(objectname) %(refname)", prefix).splitlines()
+        return {name.removeprefix(prefix): target for target, name in (line.split(" ", 1) for line in lines)}
+
+    def current_branch(self) -> str | None:
+        head = self.optional_text("symbolic-ref", "-q", "HEAD")
+        return head.removeprefix("refs/heads/") if head else None
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", ancestor, descendant).returncode == 0
+
+    def messages(self, *revisions: str) -> dict[str, str]:
+        """Commit messages by commit, newest first."""
+        log = self.text("log", "-z", "--no-show-signature", "--format=%H%n%B", *revisions, "--")
+        return {commit: body for commit, _, body in (row.partition("\n") for row in log.split("\0") if row)}
+
+    def worktrees(self) -> list[Worktree]:
+        found = []
+        for block in self.text("worktree", "list", "--porcelain", "-z").split("\0\0"):
+            fields = {key: value for key, _, value in (line.partition(" ") for line in block.split("\0"))}
+            if "worktree" in fields and "bare" not in fields and Path(fields["worktree"]).is_dir():
+                branch = fields.get("branch", "").removeprefix("refs/heads/")
+                found.append(Worktree(Path(fields["worktree"]), branch or None))
+        return found
+
+    def has_identity(self) -> bool:
+        return all(self.optional_text("var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER"))
+
+    def require_identity(self) -> None:
+        if not self.has_identity():
+            raise InputError(
+                "git has no identity to commit with",
+                'Run `git config --global user.name "Your Name"` and `git config --global user.email ADDRESS`.',
+            )
+
+
+def _require_git() -> None:
+    if not git.GIT_OK:
+        raise InputError("git is not installed", "Install git 2.38 or later.")

@@ -1,0 +1,93 @@
+"""The files of a tree, read straight from the object store.
+
+`git archive` and `git checkout` obey the tree's own .gitattributes, so neither shows what is really there.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from selfrelease.errors import InputError
+from selfrelease.git.repository import Repository
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+    size: int
+
+
+def is_within(path: str, folder: str) -> bool:
+    return folder == "." or path == folder or path.startswith(folder + "/")
+
+
+class Snapshot:
+    def __init__(self, repository: Repository, entries: Mapping[str, Entry]) -> None:
+        self.repository = repository
+        self.entries = entries
+
+    @classmethod
+    def of(cls, repository: Repository, treeish: str) -> "Snapshot":
+        entries = {}
+        for row in repository.run("ls-tree", "-rzl", "--full-tree", treeish).split(b"\0")[:-1]:
+            details, _, raw_path = row.partition(b"\t")
+            mode, _, blob, size = details.decode().split()
+            path = os.fsdecode(raw_path)
+            if path in entries or {"", ".", "..", ".git"} & set(path.lower().split("/")):
+                raise InputError(f"{treeish} holds the unsafe path {path!r}", "Remove it from the commit.")
+            entries[path] = Entry(mode, blob, int(size) if size.isdigit() else 0)
+        return cls(repository, entries)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.entries
+
+    def __or__(self, other: "Snapshot") -> "Snapshot":
+        return Snapshot(self.repository, {**self.entries, **other.entries})
+
+    def where(self, keep: Callable[[str], bool]) -> "Snapshot":
+        return Snapshot(self.repository, {path: entry for path, entry in self.entries.items() if keep(path)})
+
+    def under(self, folder: str) -> "Snapshot":
+        return self.where(lambda path: is_within(path, folder))
+
+    def changed_from(self, other: "Snapshot") -> list[str]:
+        paths = self.entries.keys() | other.entries.keys()
+        return sorted(path for path in paths if self.entries.get(path) != other.entries.get(path))
+
+    def digest(self) -> str:
+        return hashlib.sha256(ascii(sorted(self.entries.items())).encode()).hexdigest()
+
+    def read(self, path: str) -> bytes:
+        return self.read_many([path])[path]
+
+    def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
+        wanted = [path for path in paths if self.entries[path].mode != SUBMODULE]
+        if not wanted:
+            return {}
+        request = "".join(self.entries[path].blob + "\n" for path in wanted)
+        stream = self.repository.run("cat-file", "--batch", stdin=request.encode())
+        contents, position = {}, 0
+        for path in wanted:
+            start = stream.index(b"\n", position) + 1
+            end = start + self.entries[path].size
+            contents[path], position = stream[start:end], end + 1
+        return contents
+
+    def write_to(self, folder: Path) -> None:
+        contents = self.read_many(self.entries)
+        for path in contents:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        # Every folder exists before any link does, so nothing is written through one.
+        for path, content in contents.items():
+            mode = self.entries[path].mode
+            if mode == SYMLINK:
+                (folder / path).symlink_to(os.fsdecode(content))
+                continue
+            with (folder / path).open("xb") as file:
+                file.write(content)
+            if mode == EXECUTABLE:
+                (folder / path).chmod(0o755)

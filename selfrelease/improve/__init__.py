@@ -1,0 +1,1 @@
+"""AgentDevel: improve an agent from its failures."""

@@ -1,0 +1,62 @@
+"""Gets the JSON or the code out of a model's reply. Each raises ValueError, in words meant for the model."""
+
+import ast
+import json
+import re
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Shape(BaseModel):
+    """The form of a structured reply. Keep it flat, with every field required."""
+
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False}, coerce_numbers_to_str=True)
+
+
+ShapeT = TypeVar("ShapeT", bound=Shape)
+
+_FENCED = re.compile(r"^```[ \t]*(\w*)[^\n]*\n(.*?)^```[ \t]*$", re.MULTILINE | re.DOTALL)
+_MAX_JSON_STARTS = 20
+
+
+def without_thinking(reply: str) -> str:
+    if not reply.lstrip().startswith("<think>") and not re.search(r"^</think>", reply, re.MULTILINE):
+        return reply
+    _, closed, answer = reply.partition("</think>")
+    if not closed:
+        raise ValueError("The reply ends inside <think>.")
+    return answer
+
+
+def parse_shape(reply: str, shape: type[ShapeT]) -> ShapeT:
+    """Local servers wrap JSON in fences, prose or another object, so each `{` is tried in turn."""
+    text, problem = without_thinking(reply), None
+    for start in [match.start() for match in re.finditer(r"\{", text)][:_MAX_JSON_STARTS]:
+        try:
+            value, _ = json.JSONDecoder(strict=False).raw_decode(text, start)
+            return shape.model_validate_json(json.dumps(value))
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = problem or f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except (ValueError, RecursionError):
+            continue
+    raise ValueError(f"The JSON does not fit the schema: {problem}." if problem else "The reply is not JSON.")
+
+
+def python_blocks(reply: str) -> list[str]:
+    text = without_thinking(reply).replace("\r\n", "\n").strip()
+    if len(re.findall(r"^```", text, re.MULTILINE)) % 2:
+        raise ValueError("The code fence is not closed.")
+    fenced = _FENCED.findall(text)
+    return [code for language, code in fenced if language.lower() in ("", "py", "python", "python3")] or [
+        text
+    ]
+
+
+def parse_python(code: str) -> ast.Module:
+    try:
+        compile(code, "code", "exec", dont_inherit=True)
+        return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ValueError(f"The code is not valid Python: {error}.") from None

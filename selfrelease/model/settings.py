@@ -1,0 +1,50 @@
+"""Which model and endpoint serve each role."""
+
+import os
+from typing import Literal
+
+from pydantic import Field
+
+from selfrelease.decision.policy import Strict
+from selfrelease.errors import InputError
+from selfrelease.model.provider import OPENAI_URL, Endpoint
+
+Role = Literal["dispatcher", "tester", "coder", "adjudicator", "critic", "diagnoser", "synthesizer"]
+
+
+class RoleSettings(Strict):
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    max_tokens: int | None = Field(None, gt=0)
+
+
+class EngineSettings(RoleSettings):
+    roles: dict[Role, RoleSettings] = {}
+
+    def of(self, role: Role | None) -> RoleSettings:
+        return self.roles.get(role, RoleSettings()) if role else RoleSettings()
+
+    def model_for(self, role: Role | None, flag: str | None) -> str | None:
+        return self.of(role).model or flag or os.environ.get("SELFRELEASE_MODEL") or self.model
+
+    def endpoint_for(self, role: Role | None) -> Endpoint:
+        url = self.of(role).base_url or os.environ.get("OPENAI_BASE_URL") or self.base_url or OPENAI_URL
+        if not url.startswith(("http://", "https://")):
+            raise InputError(f"The endpoint {url!r} is not a URL", "Write it like http://127.0.0.1:11434/v1.")
+        variable = self.of(role).api_key_env or self.api_key_env or "OPENAI_API_KEY"
+        return Endpoint(url.rstrip("/"), variable, os.environ.get(variable, "").strip() or None)
+
+    @property
+    def key_variables(self) -> set[str]:
+        return {
+            "OPENAI_API_KEY",
+            *(each.api_key_env for each in (self, *self.roles.values()) if each.api_key_env),
+        }
+
+
+def no_model() -> InputError:
+    return InputError(
+        "No model is set",
+        "Pass --model NAME, export SELFRELEASE_MODEL, or commit `engine: {model: NAME}` in selfrelease.yaml.",
+    )

@@ -1,0 +1,1 @@
+"""Candidates, the gate's steps, promotion and the audit trail."""

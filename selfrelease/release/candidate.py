@@ -1,0 +1,110 @@
+"""Steps 1 and 2: pins what is to be tested, and reads what it says it does."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.project import Project
+from selfrelease.blueprint.yaml_files import load_yaml
+from selfrelease.decision.policy import Intent
+from selfrelease.decision.rules import some_of
+from selfrelease.errors import InputError
+from selfrelease.git.objects import MergeConflictError, merged_tree
+from selfrelease.git.snapshot import Snapshot
+
+CANDIDATE_PREFIX = "rc/"
+AUDIT_BRANCH = "selfrelease/audit"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    project: Project
+    branch: str
+    commit: str
+    base: str
+    """Main's commit when the gate began."""
+    tree: str
+    """The candidate merged into the base: what is tested, and what ships."""
+    conflict: str | None = None
+
+    @classmethod
+    def pin(cls, project: Project, branch: str | None) -> "Candidate":
+        branch = _branch_to_gate(project, branch)
+        commit = project.repository.branch_tip(branch)
+        if commit is None:
+            raise InputError(f"There is no branch {branch!r}", _how_to_name_one(project))
+        return cls.between(project, branch, project.main_tip(), commit)
+
+    @classmethod
+    def between(cls, project: Project, branch: str, base: str, commit: str) -> "Candidate":
+        repository = project.repository
+        try:
+            tree = merged_tree(repository, base, commit)
+        except MergeConflictError as conflict:
+            return cls(project, branch, commit, base, repository.tree_of(commit), str(conflict))
+        if tree == repository.tree_of(base):
+            raise InputError(
+                f"{branch} changes nothing that {project.main_branch} does not have already",
+                "Commit your edits to it first, or delete it.",
+            )
+        return cls(project, branch, commit, base, tree)
+
+    @cached_property
+    def before(self) -> Snapshot:
+        repository = self.project.repository
+        fork = repository.optional_text("merge-base", self.base, self.commit) if self.conflict else None
+        return Snapshot.of(repository, fork or self.base)
+
+    @cached_property
+    def after(self) -> Snapshot:
+        return Snapshot.of(self.project.repository, self.tree)
+
+    @cached_property
+    def changed(self) -> list[str]:
+        return self.after.changed_from(self.before)
+
+    @cached_property
+    def intent_path(self) -> str | None:
+        paths = [path for path in self.changed if layout.is_intent(path) and path in self.after]
+        if len(paths) > 1:
+            raise InputError(f"{self.branch} has {len(paths)} intents: {some_of(paths)}", "Keep one.")
+        if not paths and self.branch.startswith(CANDIDATE_PREFIX):
+            folder = next((place[0] for path in self.changed if (place := layout.locate(path))), "<name>")
+            slug = layout.slug_of(self.branch.removeprefix(CANDIDATE_PREFIX))
+            raise InputError(
+                f"{self.branch} declares no intent",
+                f"Commit {layout.folder_of(folder)}/{layout.INTENTS}/{slug}.yaml with `kind: fix` "
+                "(or feature, or refactor) and `summary: …`.",
+            )
+        return paths[0] if paths else None
+
+    @cached_property
+    def intent(self) -> Intent:
+        if self.intent_path:
+            return load_yaml(self.intent_path, self.after.read(self.intent_path)).as_(Intent)
+        message = self.project.repository.messages("-1", self.commit)[self.commit]
+        return Intent(kind="refactor", summary=message.strip().partition("\n")[0] or self.branch)
+
+    @property
+    def aimed_at(self) -> str | None:
+        """The blueprint that holds the intent."""
+        place = layout.locate(self.intent_path or "")
+        return place[0] if place else None
+
+
+def _branch_to_gate(project: Project, named: str | None) -> str:
+    branch = (named or project.repository.current_branch() or "").removeprefix("refs/heads/")
+    if not branch:
+        raise InputError("No branch is checked out", _how_to_name_one(project))
+    if branch in (project.main_branch, AUDIT_BRANCH):
+        raise InputError(f"{branch} is not a candidate", _how_to_name_one(project))
+    return branch
+
+
+def _how_to_name_one(project: Project) -> str:
+    waiting = [CANDIDATE_PREFIX + name for name in project.repository.refs(f"refs/heads/{CANDIDATE_PREFIX}")]
+    if waiting:
+        return f"Name one of: {some_of(waiting, 5)}."
+    return (
+        'Name a branch, or turn your edits into one with `selfrelease propose --from-worktree -m "SUMMARY"`.'
+    )

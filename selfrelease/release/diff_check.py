@@ -1,0 +1,161 @@
+"""Step 3: sorts a candidate's changes into what the gate can test, and what a person must approve."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint, matches
+from selfrelease.blueprint.case_files import is_case_file
+from selfrelease.blueprint.project import blueprint_names
+from selfrelease.decision.rules import Reason, counted, some_of
+from selfrelease.errors import InputError
+from selfrelease.git.snapshot import SUBMODULE, is_within
+from selfrelease.release.added_tests import only_adds_tests
+from selfrelease.release.candidate import Candidate
+
+_TRAILER = re.compile(r"^\s*Selfrelease-[\w-]*\s*:", re.IGNORECASE | re.MULTILINE)
+_DEPENDENCY_FILE = re.compile(
+    r"(.*/)?(requirements/[^/]*|[^/]*(requirements|constraints)[^/]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)"
+    r"|pipfile|environment\.ya?ml|package\.json|[^/]*[.-]lock(\.json|\.ya?ml|b)?|pylock[^/]*\.toml"
+    r"|npm-shrinkwrap\.json|go\.(mod|sum)|cargo\.toml|gemfile|\.python-version)",
+    re.IGNORECASE,
+)
+_ACTS_ON_TOOLS = ("conftest.py", ".gitattributes", ".gitmodules")
+
+
+@dataclass(frozen=True)
+class Touched:
+    """A blueprint that the diff reaches."""
+
+    main: Blueprint
+    candidate: Blueprint
+    judged_by_candidate: bool
+    """Its evals/ changed with a person's approval."""
+
+    @property
+    def judge(self) -> Blueprint:
+        return self.candidate if self.judged_by_candidate else self.main
+
+
+@dataclass(frozen=True)
+class DiffCheck:
+    touched: list[Touched]
+    reasons: list[Reason]
+    untested: list[str]
+    """The changed paths that belong to no blueprint."""
+
+
+def check_diff(candidate: Candidate, *, approved: bool, outside_is_free: bool = False) -> DiffCheck:
+    touched, doubts = [], {}
+    for name in sorted({*blueprint_names(candidate.before), *blueprint_names(candidate.after)}):
+        main, changed = Blueprint(name, candidate.before), Blueprint(name, candidate.after)
+        edits = dict(_edits_to_evals(main, changed, candidate.changed))
+        doubts |= edits
+        each = Touched(main, changed, judged_by_candidate=approved and bool(edits))
+        if edits or any(map(each.judge.owns, candidate.changed)):
+            layout.check_name(name)
+            touched.append(each)
+
+    pending = bool(doubts) and not approved  # whose `include` will count is not known yet
+    owners = [each.candidate if pending else each.judge for each in touched]
+    untested = [path for path in candidate.changed if not any(owner.owns(path) for owner in owners)]
+    for path in candidate.changed:
+        if path in untested:
+            doubts |= {} if outside_is_free else {path: "belongs to no blueprint"}
+        elif doubt := _untestable(candidate, path):
+            doubts.setdefault(path, doubt)
+
+    reasons = [*_forgeries(candidate), *_out_of_scope(candidate, set(doubts))]
+    if doubts and not approved:
+        listed = some_of((f"{path} ({doubt})" for path, doubt in doubts.items()), 5)
+        reasons.append(
+            Reason("needs-approval", f"A person must approve what the gate cannot test: {listed}.")
+        )
+    return DiffCheck(touched, reasons, untested)
+
+
+def _edits_to_evals(main: Blueprint, candidate: Blueprint, changed: list[str]) -> Iterator[tuple[str, str]]:
+    case_files = []
+    for path in (path for path in changed if is_within(path, main.path(layout.EVALS))):
+        inner = path.removeprefix(main.folder + "/")
+        if is_within(inner, layout.CASES) and is_case_file(inner):
+            case_files.append(path)
+        elif not _only_adds_tests(main, candidate, inner):
+            yield path, "changes what judges the blueprint"
+    if case_files:
+        yield from _edits_to_cases(main, candidate, case_files[0])
+
+
+def _edits_to_cases(main: Blueprint, candidate: Blueprint, first_file: str) -> Iterator[tuple[str, str]]:
+    after = {case.id: json.dumps(case.fields, sort_keys=True) for case in candidate.cases}
+    try:
+        edited = [
+            case for case in main.cases if after.get(case.id) != json.dumps(case.fields, sort_keys=True)
+        ]
+    except InputError:
+        yield first_file, "replaces cases that cannot be read"
+        return
+    if edited:
+        names = some_of(case.id for case in edited)
+        yield (
+            edited[0].origin.rpartition(":")[0],
+            f"changes or removes {counted(len(edited), 'case')}: {names}",
+        )
+
+
+def _only_adds_tests(main: Blueprint, candidate: Blueprint, inner: str) -> bool:
+    if not is_within(inner, layout.TESTS) or not candidate.has(inner):
+        return False
+    if not main.has(inner):  # any other new module could stand in for one that main's tests import
+        return layout.is_test_file(inner) or not inner.endswith((".py", ".pyc", ".so"))
+    old, new = (side.snapshot.read(side.path(inner)) for side in (main, candidate))
+    return layout.is_test_file(inner) and only_adds_tests(old, new)
+
+
+def _untestable(candidate: Candidate, path: str) -> str | None:
+    if _DEPENDENCY_FILE.fullmatch(path):
+        return "both sides run with the same installed packages"
+    if posixpath.basename(path).lower() in _ACTS_ON_TOOLS:
+        return "changes how git or pytest behaves"
+    entries = [side.entries[path] for side in (candidate.before, candidate.after) if path in side]
+    if any(entry.mode == SUBMODULE for entry in entries):
+        return "is a submodule"
+    place = layout.locate(path)
+    if (
+        place
+        and not layout.is_runtime(path)
+        and place[1].partition("/")[0] not in (layout.EVALS, layout.INTENTS)
+    ):
+        return "differs from evals/ or intents/ only in letter case"
+    return None
+
+
+def _forgeries(candidate: Candidate) -> Iterator[Reason]:
+    messages = candidate.project.repository.messages(f"{candidate.base}..{candidate.commit}")
+    if forged := [commit[:10] for commit, message in messages.items() if _TRAILER.search(message)]:
+        yield Reason(
+            "forged", f"Only the gate may write a Selfrelease-* trailer, and {some_of(forged)} has one."
+        )
+
+
+def _out_of_scope(candidate: Candidate, doubtful: set[str]) -> Iterator[Reason]:
+    scope, intent_path = candidate.intent.scope, candidate.intent_path
+    if not scope or not intent_path or not candidate.aimed_at:
+        return
+    folder = layout.folder_of(candidate.aimed_at)
+
+    def allowed(path: str) -> bool:
+        if path == intent_path or is_within(path, layout.notes_folder(intent_path)):
+            return True
+        if path not in doubtful and is_within(path, f"{folder}/{layout.EVALS}"):
+            return True
+        # `*` crosses folders, so a path outside the blueprint is matched only from the repository's root.
+        patterns = [posixpath.normpath(f"{folder}/{pattern}") for pattern in scope]
+        patterns += [pattern for pattern in scope if re.match(r"[^*?\[]+/", pattern)]
+        return any(matches(path, pattern) for pattern in patterns)
+
+    if outside := [path for path in candidate.changed if not allowed(path)]:
+        yield Reason("out-of-scope", f"It changes {some_of(outside)}, outside its scope ({some_of(scope)}).")

@@ -1,0 +1,132 @@
+"""The gate's steps, in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from selfrelease.decision.rules import Reason, Rules, some_of
+from selfrelease.decision.verdict import Comparison, Verdict, Waiver
+from selfrelease.errors import BudgetError, InputError, OutageError
+from selfrelease.evaluation.comparison import PairedRun
+from selfrelease.evaluation.runner import Runner
+from selfrelease.evaluation.session import Session
+from selfrelease.evaluation.suite import Suite
+from selfrelease.release.candidate import Candidate
+from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
+from selfrelease.release.promotion import apply
+
+
+@dataclass(frozen=True)
+class Grants:
+    """What only the person who runs the gate can give. Nothing in a candidate sets these."""
+
+    approve: str | None = None
+    waivers: Sequence[Waiver] = ()
+
+
+def gate(session: Session, branch: str | None, grants: Grants, *, dry_run: bool = False) -> Verdict:
+    if not dry_run:
+        session.project.repository.require_identity()
+    candidate = Candidate.pin(session.project, branch)
+    verdict = decide(session, candidate, grants)
+    return verdict if dry_run else apply(candidate, verdict)
+
+
+def decide(session: Session, candidate: Candidate, grants: Grants) -> Verdict:
+    verdict, diff = screen(candidate, grants)
+    if diff is None or verdict.reasons:
+        return verdict
+    comparisons = {}
+    try:
+        for touched in diff.touched:
+            comparisons[touched.main.name] = _compare(session, candidate, touched, grants)
+    except OutageError as error:
+        verdict = verdict.because(Reason("unscored", str(error)))
+    else:
+        _require_known_waivers(grants, comparisons)
+    verdict = judge(replace(verdict, sandbox=session.backend, usage=session.usage()), diff, comparisons)
+    return _blame_halt(verdict, session.engine.halt)
+
+
+def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | None]:
+    """All that can be said before anything runs."""
+    verdict = Verdict(
+        candidate.branch, candidate.intent, candidate.commit, candidate.base, waived=[*grants.waivers]
+    )
+    if candidate.conflict:
+        main = candidate.project.main_branch
+        problem = f"It conflicts with {main} in {candidate.conflict}. Merge {main} into it, or rebase it."
+        return verdict.because(Reason("conflict", problem)), None
+    approved = _approval(candidate, grants)
+    diff = check_diff(candidate, approved=approved)
+    warnings = (
+        [f"Not tested, as no blueprint includes it: {some_of(diff.untested, 10)}."] if diff.untested else []
+    )
+    if grants.approve and not approved:
+        warnings.append(
+            f"The approval is for {grants.approve}, but the branch is now at {candidate.commit[:10]}."
+        )
+    verdict = replace(
+        verdict, tree=candidate.tree, approved=candidate.commit if approved else None, warnings=warnings
+    )
+    return verdict.because(*diff.reasons), diff
+
+
+def judge(verdict: Verdict, diff: DiffCheck, comparisons: dict[str, Comparison]) -> Verdict:
+    """Step 6. It needs only the trials, so saved results can be judged again."""
+    removed = [each.main.name for each in diff.touched if not each.candidate.exists and verdict.approved]
+    reasons = [
+        replace(reason, message=f"{name}: {reason.message}") if len(diff.touched) > 1 else reason
+        for name, comparison in comparisons.items()
+        for reason in comparison.rules.reasons(comparison.flips)
+        if name not in removed
+    ]
+    return replace(verdict, blueprints=comparisons).because(*reasons)
+
+
+def _compare(session: Session, candidate: Candidate, touched: Touched, grants: Grants) -> Comparison:
+    touched.candidate.validate()
+    intent = candidate.intent if touched.main.name == candidate.aimed_at else None
+    with Runner(session, touched.judge) as runner:
+        builds = runner.build(touched.main), runner.build(touched.candidate)
+        make_suite = Suite.replaced if touched.judged_by_candidate else Suite.extended
+        suite = make_suite(touched.main, touched.candidate, builds)
+        run = PairedRun(runner, suite, *builds)
+        waived = {waiver.case for waiver in grants.waivers}
+        for case in suite.cases:
+            trials = run.trials[case.id]
+            trials.waived = case.id in waived
+            if intent:
+                trials.targeted = case.id in intent.targets.cases or any(
+                    tag in intent.targets.tags for tag in case.tags
+                )
+        return run.compare(Rules(touched.judge.settings.policy, intent))
+
+
+def _approval(candidate: Candidate, grants: Grants) -> bool:
+    """An approval names the commit that was reviewed, so that a later push does not inherit it."""
+    if grants.approve is None:
+        return False
+    commit = candidate.project.repository.commit_of(grants.approve)
+    if commit is None or not commit.startswith(grants.approve.lower()):
+        raise InputError(
+            f"--approve {grants.approve} is not a commit id",
+            f"Review {candidate.branch}, then pass `--approve {candidate.commit[:12]}`.",
+        )
+    return commit == candidate.commit
+
+
+def _require_known_waivers(grants: Grants, comparisons: dict[str, Comparison]) -> None:
+    known = {case.id for comparison in comparisons.values() for case in comparison.flips.cases}
+    if unknown := [waiver.case for waiver in grants.waivers if waiver.case not in known]:
+        raise InputError(f"--waive names no case: {some_of(unknown)}", "Use an id as the report shows it.")
+
+
+def _blame_halt(verdict: Verdict, halt: Exception | None) -> Verdict:
+    """Cases left unscored by a spent budget or a bad setting are no outage."""
+    unscored = any(reason.code == "unscored" for reason in verdict.reasons)
+    if unscored and isinstance(halt, InputError):
+        raise halt
+    if unscored and isinstance(halt, BudgetError):
+        others = [reason for reason in verdict.reasons if reason.code != "unscored"]
+        return replace(verdict, reasons=others).because(Reason("budget", str(halt)))
+    return verdict

@@ -1,0 +1,43 @@
+"""The messages of release commits and audit records. Whatever a user or a model wrote stays on one line."""
+
+from selfrelease.decision.verdict import Verdict
+from selfrelease.report.text import one_line, summary_of
+
+LISTED_FLIPS = 50
+MAX_SUMMARY_CHARACTERS = 200
+
+
+def release_message(verdict: Verdict) -> str:
+    versions = ", ".join(tag.replace("/", " ") for tag in verdict.releases)
+    return _message(f"Release {versions}".strip(), verdict)
+
+
+def audit_message(verdict: Verdict) -> str:
+    return _message(f"{verdict.outcome.capitalize()} {one_line(verdict.branch)}", verdict)
+
+
+def _message(title: str, verdict: Verdict) -> str:
+    paragraphs = [f"{title}: {one_line(verdict.intent.summary, MAX_SUMMARY_CHARACTERS)}"]
+    paragraphs += [f"{reason.code}: {one_line(reason.message)}" for reason in verdict.reasons]
+    for name, comparison in verdict.blueprints.items():
+        flips = comparison.flips
+        rows = [f"- regressed {one_line(case.id, 200)}" for case in flips.regressed]
+        rows += [f"- fixed {one_line(case.id, 200)}" for case in flips.fixed]
+        rows += [f"- retired {one_line(case_id, 200)}" for case_id in comparison.retired]
+        rest = [f"- and {len(rows) - LISTED_FLIPS:,} more"] if len(rows) > LISTED_FLIPS else []
+        paragraphs.append("\n".join([f"In {name}, {summary_of(flips)}.", *rows[:LISTED_FLIPS], *rest]))
+    paragraphs += [
+        f"Waived {one_line(each.case, 200)} because {one_line(each.reason)}" for each in verdict.waived
+    ]
+
+    all_flips = [comparison.flips for comparison in verdict.blueprints.values()]
+    trailers = {
+        "Verdict": verdict.outcome,
+        "Candidate": verdict.commit,
+        "Base": verdict.base,
+        "Fixed": sum(len(flips.fixed) for flips in all_flips),
+        "Regressed": sum(len(flips.regressed) for flips in all_flips),
+        **({"Approved": verdict.approved} if verdict.approved else {}),
+    }
+    paragraphs.append("\n".join(f"Selfrelease-{name}: {value}" for name, value in trailers.items()))
+    return "\n\n".join(paragraphs) + "\n"

@@ -1,0 +1,51 @@
+"""`init`: starts a knowledge base, or adds a blueprint to one."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.project import USUAL_MAINS
+from selfrelease.blueprint.templates import config_file
+from selfrelease.errors import InputError
+from selfrelease.git.objects import stage, store_files, with_files_on_disk, write_commit, write_tree
+from selfrelease.git.refs import RefUpdate, transaction
+from selfrelease.git.repository import NotARepositoryError, Repository
+
+
+def open_or_create(folder: Path, environment: Mapping[str, str] | None = None) -> Repository:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return Repository(folder, environment)
+    except NotARepositoryError:
+        return Repository.create(folder, USUAL_MAINS[0], environment)
+
+
+def add_blueprint(
+    repository: Repository, name: str, files: Mapping[str, bytes], adopted: Sequence[str] = ()
+) -> Blueprint:
+    """Commits the blueprint's files and the untracked ones that it adopts. Other edits stay uncommitted."""
+    branch, head = repository.current_branch(), repository.commit_of("HEAD")
+    if repository.checkout is None or branch is None:
+        raise InputError(
+            "No branch is checked out here", "Run `selfrelease init` in a checkout of your main branch."
+        )
+    repository.require_identity()
+    folder = layout.folder_of(layout.check_name(name))
+    if (repository.checkout / folder).exists():
+        raise InputError(f"{folder} exists already", "Name another blueprint: `selfrelease init NAME`.")
+    new = {f"{folder}/{path}": content for path, content in files.items()}
+    if not (repository.checkout / layout.CONFIG).exists():
+        main = next((each for each in USUAL_MAINS if repository.branch_tip(each)), branch)
+        new[layout.CONFIG] = config_file(main)
+    taken = [*adopted, *([] if layout.CONFIG in new or head else [layout.CONFIG])]
+    written = store_files(repository, new)
+    blueprint = Blueprint(name, with_files_on_disk(repository, head, taken) | written)
+    blueprint.validate()
+    commit = write_commit(
+        repository, write_tree(blueprint.snapshot), [head] if head else [], f"Add the blueprint {name}\n"
+    )
+    with transaction(repository, [RefUpdate(f"refs/heads/{branch}", head, commit)], "selfrelease: init"):
+        written.write_to(repository.checkout)
+        stage(repository, [*new, *taken], {})
+    return blueprint

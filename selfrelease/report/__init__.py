@@ -1,0 +1,1 @@
+"""One verdict, drawn in each output format."""

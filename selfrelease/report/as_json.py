@@ -1,0 +1,91 @@
+"""The verdict as `--json` prints it. These keys are a public contract: add, never rename."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from selfrelease.decision.flips import pool
+from selfrelease.decision.statistics import wilson_interval
+from selfrelease.decision.trials import CaseTrials, Pair
+from selfrelease.decision.verdict import Comparison, Effort, Usage, Verdict
+from selfrelease.report.text import SIDES, first_pass
+
+SCHEMA = 1
+
+
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "schema": SCHEMA,
+        "verdict": verdict.outcome,
+        "reasons": [asdict(reason) for reason in verdict.reasons],
+        "candidate": {"branch": verdict.branch, "commit": verdict.commit},
+        "intent": verdict.intent.model_dump(),
+        "base": verdict.base,
+        "tree": verdict.tree,
+        "releases": verdict.releases,
+        "sandbox": verdict.sandbox,
+        "approved": verdict.approved,
+        "waived": [asdict(waiver) for waiver in verdict.waived],
+        "warnings": verdict.warnings,
+        "blueprints": {name: _comparison_json(each) for name, each in verdict.blueprints.items()},
+        "usage": usage_json(verdict.usage),
+    }
+
+
+def usage_json(usage: Usage) -> dict[str, Any]:
+    return {**asdict(usage), "usd": usage.usd and round(usage.usd, 6), "seconds": round(usage.seconds, 2)}
+
+
+def spelt_pairs(pairs: Iterable[Pair]) -> str:
+    """Main's result, then the candidate's: "PF FP" is a loss and a win."""
+    return " ".join("FP"[main] + "FP"[candidate] for main, candidate in pairs)
+
+
+def _comparison_json(comparison: Comparison) -> dict[str, Any]:
+    flips = comparison.flips
+    passing = len(flips.passing_on_main)
+    failing = len(flips.cases) - len(flips.unscored) - passing
+    suspects = flips.regressed + flips.fixed + flips.unconfirmed + flips.noisy
+    efforts = (comparison.main_effort, comparison.candidate_effort)
+    return {
+        "cases": len(flips.cases),
+        **{
+            name: _ids(getattr(flips, name))
+            for name in ("fixed", "regressed", "noisy", "unconfirmed", "unscored")
+        },
+        "stable_pass": len(flips.stable_pass),
+        "stable_fail": len(flips.stable_fail),
+        "added": _ids(case for case in flips.cases if case.added),
+        "retired": sorted(comparison.retired),
+        "pooled": pool(flips.noisy)._asdict(),
+        "f2p_rate": round(len(flips.fixed) / max(failing, len(flips.fixed), 1), 4),
+        "p2f_rate": round(len(flips.regressed) / max(passing, 1), 4),
+        "intent_hit_rate": round(comparison.rules.hit_rate(flips), 4),
+        "missable_loss": round(flips.missable_loss, 4),
+        **{
+            side: _side_json(*first_pass(flips, side), effort)
+            for side, effort in zip(SIDES, efforts, strict=True)
+        },
+        "suspects": {case.id: _passes(case) for case in sorted(suspects, key=lambda case: case.id)},
+    }
+
+
+def _ids(cases: Iterable[CaseTrials]) -> list[str]:
+    return sorted(case.id for case in cases)
+
+
+def _passes(case: CaseTrials) -> dict[str, int]:
+    return {
+        **{side: sum(getattr(pair, side) for pair in case.pairs) for side in SIDES},
+        "trials": len(case.pairs),
+    }
+
+
+def _side_json(passed: float, scored: int, effort: Effort) -> dict[str, Any]:
+    return {
+        "passed": round(passed, 2),
+        "scored": scored,
+        "interval": [round(end, 4) for end in wilson_interval(passed, scored)],
+        "tokens_per_case": round(effort.tokens / max(effort.runs, 1), 1),
+        "seconds_per_case": round(effort.seconds / max(effort.runs, 1), 4),
+    }

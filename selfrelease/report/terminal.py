@@ -1,0 +1,121 @@
+"""The verdict for a person: what was decided and why, what broke, what got fixed, what to run next."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from selfrelease.decision.rules import some_of
+from selfrelease.decision.trials import CaseTrials
+from selfrelease.decision.verdict import Comparison, Verdict
+from selfrelease.report.text import (
+    SIDES,
+    blind_spot,
+    cost_of,
+    one_line,
+    passes_of,
+    sandbox_label,
+    shown_value,
+    side_lines,
+    summary_of,
+)
+
+COLOURS = {"promote": "green", "discard": "red", "hold": "yellow"}
+CASES_IN_FULL = 10
+CASES_BY_NAME = 10
+VALUE_CHARACTERS = 300
+
+
+def verdict_lines(verdict: Verdict, next_command: str | None = None) -> Iterator[Text]:
+    label = Text(f" {verdict.outcome.upper()} ", f"bold reverse {COLOURS[verdict.outcome]}")
+    yield Text.assemble(label, f" {one_line(verdict.branch)}: {one_line(verdict.intent.summary, 200)}")
+    for reason in verdict.reasons:
+        yield Text.assemble("  ", (f"{reason.code}: ", "bold"), one_line(reason.message))
+    if verdict.outcome == "promote":
+        yield Text("  " + _grounds(verdict))
+    for waiver in verdict.waived:
+        yield Text(f"  waived: {one_line(waiver.case)}, because {one_line(waiver.reason)}")
+    for warning in verdict.warnings:
+        yield Text(f"  warning: {one_line(warning)}", "yellow")
+    for name, comparison in verdict.blueprints.items():
+        yield from _comparison_lines(name, comparison, verdict)
+    if verdict.sandbox:
+        yield Text(f"{cost_of(verdict.usage)}; sandbox: {sandbox_label(verdict.sandbox)}", "dim")
+    if next_command:
+        yield Text()
+        yield Text.assemble("Next: ", (shown_value(next_command), "bold"))
+
+
+def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *, applied: bool) -> str:
+    """`again` is the arguments that gate this candidate for real, with the grants that it had."""
+    rerun, git = [*program, *again], shlex.join(["git", *program[1:]])
+    codes = {reason.code for reason in verdict.reasons}
+    commit, base = (str(each)[:12] for each in (verdict.commit, verdict.base))
+    if verdict.outcome == "discard":
+        return f"{git} diff {base}...{commit}   # see the change; `git switch -c NAME {commit}` reopens it"
+    if "needs-approval" in codes:
+        return (
+            f"{shlex.join([*rerun, '--approve', commit])}   # once you have read `git diff {base}...{commit}`"
+        )
+    if "conflict" in codes:
+        return f"{git} switch {shlex.quote(verdict.branch)} && {git} merge {base}"
+    if "no-evidence" in codes:
+        return shlex.join([*program, "run", verdict.branch])
+    if verdict.outcome == "promote" and applied:
+        return f"{git} log {shlex.join(verdict.releases[:1])}".strip()
+    return shlex.join(rerun)
+
+
+def _grounds(verdict: Verdict) -> str:
+    broken = sum(len(comparison.flips.regressed) for comparison in verdict.blueprints.values())
+    safety = (
+        f"Its {broken:,} regressed are waived or within main's policy." if broken else "No case regressed."
+    )
+    if not verdict.blueprints:
+        safety = "It was approved, and touches no blueprint."
+    return safety + (f" Released as {', '.join(verdict.releases)}." if verdict.releases else "")
+
+
+def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
+    flips, codes = comparison.flips, {reason.code for reason in verdict.reasons}
+    suspected = [case for case in flips.unconfirmed if case.lean < 0]
+    failing = [case for case in flips.stable_fail if case.added or "no-evidence" in codes]
+    yield from _section("Regressed", "red", flips.regressed, comparison, in_full=CASES_IN_FULL)
+    yield from _section("Probably regressed, not confirmed", "red", suspected, comparison)
+    yield from _section("Failing on both sides", "yellow", failing, comparison, in_full=3)
+    yield from _section("Fixed", "green", flips.fixed, comparison)
+    likely = [case for case in flips.unconfirmed if case.lean > 0]
+    yield from _section("Probably fixed, not confirmed", "green", likely, comparison)
+    yield from _section("Noisy", "yellow", flips.noisy, comparison)
+    yield Text()
+    yield Text.assemble((one_line(name), "bold"), f", {summary_of(flips)}")
+    if comparison.retired:
+        yield Text(f"  retired    {one_line(some_of(comparison.retired, CASES_BY_NAME))}")
+    if len(flips.cases) > len(flips.unscored):
+        for side, line in side_lines(comparison).items():
+            yield Text(f"  {side:<10} {line}")
+    if verdict.outcome == "promote" and any(not case.added for case in flips.passing_on_main):
+        yield Text(f"  {blind_spot(flips)}", "dim")
+
+
+def _section(
+    title: str, colour: str, cases: Sequence[CaseTrials], comparison: Comparison, in_full: int = 0
+) -> Iterator[Text]:
+    if not cases:
+        return
+    yield Text()
+    yield Text(f"{title} ({len(cases):,})", f"bold {colour}")
+    listed = sorted(cases, key=lambda case: (case.waived, not case.critical))[: in_full + CASES_BY_NAME]
+    names = [one_line(case.id, 100) for case in listed]
+    width = min(max(map(len, names)), 40)
+    for position, (name, case) in enumerate(zip(names, listed, strict=True)):
+        marks = [mark for mark in ("critical", "waived", "added") if getattr(case, mark)]
+        passes = ", ".join([*(f"{side} {passes_of(case, side)}" for side in SIDES), *marks])
+        # After a dash, so that no id can start a line that a CI log would take for a command.
+        yield Text.assemble("  - ", name.ljust(width), (f"  {passes}", "dim"))
+        if position < in_full and (exhibit := comparison.exhibits.get(case.id)):
+            values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
+            for label, value in zip(("input", "expected", *SIDES), values, strict=True):
+                yield Text.assemble((f"      {label:<10} ", "dim"), shown_value(value, VALUE_CHARACTERS))
+    if len(cases) > len(listed):
+        yield Text(f"  and {len(cases) - len(listed):,} more; --json lists them all", "dim")

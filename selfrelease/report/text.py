@@ -1,0 +1,91 @@
+"""Wording that every format shares, and the rule that keeps users' and models' text inert."""
+
+from selfrelease.decision.flips import Flips
+from selfrelease.decision.rules import counted
+from selfrelease.decision.statistics import wilson_interval
+from selfrelease.decision.trials import CaseTrials
+from selfrelease.decision.verdict import Comparison, Effort, Usage
+
+SIDES = ("main", "candidate")
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """Line breaks become spaces, and what would steer a terminal or reorder the text is spelt out."""
+    return shown_value(" ".join(text.split()), limit)
+
+
+def shown_value(text: str, limit: int | None = None) -> str:
+    """Like `one_line`, but keeps runs of spaces, which may be the very difference between two outputs."""
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    text = text.replace("##[", "## [")  # the older form of a workflow command works in the middle of a line
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def summary_of(flips: Flips) -> str:
+    always = {"fixed": flips.fixed, "regressed": flips.regressed}
+    if_any = {
+        "unconfirmed": flips.unconfirmed,
+        "noisy": flips.noisy,
+        "unscored": flips.unscored,
+        "still passing": flips.stable_pass,
+        "still failing": flips.stable_fail,
+    }
+    groups = always | {label: cases for label, cases in if_any.items() if cases}
+    counts = ", ".join(f"{len(cases):,} {label}" for label, cases in groups.items())
+    return f"{counted(len(flips.cases), 'case')}: {counts}"
+
+
+def passes_of(case: CaseTrials, side: str) -> str:
+    return f"{sum(getattr(pair, side) for pair in case.pairs)} of {len(case.pairs)}"
+
+
+def first_pass(flips: Flips, side: str) -> tuple[float, int]:
+    """Cases passed, as a mean over each one's first trials, and cases scored."""
+    scored = [case.first for case in flips.cases if case.first and not case.fault]
+    return sum(sum(getattr(pair, side) for pair in pairs) / len(pairs) for pairs in scored), len(scored)
+
+
+def rate_of(passed: float, total: int) -> str:
+    if not total:
+        return "no case scored"
+    low, high = wilson_interval(passed, total)
+    return f"{round(passed, 1):,g} of {total:,} pass, {passed / total:.0%} (95% interval {low:.0%} to {high:.0%})"
+
+
+def side_lines(comparison: Comparison) -> dict[str, str]:
+    efforts = (comparison.main_effort, comparison.candidate_effort)
+    return {
+        side: rate_of(*first_pass(comparison.flips, side)) + _effort_of(effort)
+        for side, effort in zip(SIDES, efforts, strict=True)
+    }
+
+
+def blind_spot(flips: Flips) -> str:
+    return f"A loss of up to {flips.missable_loss:.1%} on cases like these could have gone unseen."
+
+
+def cost_of(usage: Usage) -> str:
+    parts = [counted(usage.runs, "run") + (f" ({usage.cached_runs:,} cached)" if usage.cached_runs else "")]
+    if usage.model_calls or usage.replayed_calls:
+        parts.append(f"{counted(usage.model_calls, 'model call')} bought, {usage.replayed_calls:,} replayed")
+        parts.append(counted(usage.tokens, "token") + (f" (${usage.usd:.4f})" if usage.usd else ""))
+    return ", ".join([*parts, duration(usage.seconds)])
+
+
+def sandbox_label(backend: str | None) -> str:
+    caveats = {"landlock": " (weaker than bubblewrap)", "none": " (the code is not isolated)"}
+    return f"{backend}{caveats.get(backend or '', '')}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.1:
+        return f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def _effort_of(effort: Effort) -> str:
+    if not effort.runs:
+        return ""
+    tokens = f"{effort.tokens / effort.runs:,.0f} tokens and " if effort.tokens else ""
+    return f"; {tokens}{duration(effort.seconds / effort.runs)} a case"

@@ -1,0 +1,1 @@
+"""Isolation for all code that comes from a blueprint or a model."""

@@ -1,0 +1,41 @@
+"""Picks the strongest sandbox that really starts on this machine."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from selfrelease.errors import OutageError
+from selfrelease.sandbox.backends import Backend
+from selfrelease.sandbox.interpreter import Interpreter
+from selfrelease.sandbox.sandbox import Sandbox, SandboxSpec
+
+ISOLATING: tuple[Backend, ...] = ("bubblewrap", "landlock")
+HOW_TO_GET_ONE = (
+    "Install bubblewrap (`sudo apt-get install bubblewrap`; on Ubuntu 24.04 also "
+    "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`), "
+    "or pass `--sandbox none` to run the code with no isolation."
+)
+
+
+def problem_with(backend: Backend, interpreter: Interpreter) -> str | None:
+    with (
+        tempfile.TemporaryDirectory(prefix="selfrelease-") as tree,
+        contextlib.closing(Sandbox(SandboxSpec(backend, interpreter, Path(tree)))) as sandbox,
+    ):
+        try:
+            outcome = sandbox.run({"kind": "callable", "module": "os", "name": "getcwd"}, {}, timeout=30)
+        except OutageError as error:
+            return str(error)
+    return f"The {backend} sandbox {outcome.failure.message}." if outcome.failure else None
+
+
+def choose_backend(wanted: str, interpreter: Interpreter) -> Backend:
+    if wanted == "none":
+        return "none"
+    problems = []
+    for backend in ISOLATING:
+        if wanted in ("auto", backend):
+            if (problem := problem_with(backend, interpreter)) is None:
+                return backend
+            problems.append(problem)
+    raise OutageError(" ".join(problems), HOW_TO_GET_ONE)

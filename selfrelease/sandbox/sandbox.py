@@ -1,0 +1,181 @@
+"""One tree in one sandbox, with a pool of lanes that run jobs in it."""
+
+import contextlib
+import secrets
+import socket
+import subprocess
+import tempfile
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from selfrelease.errors import OutageError
+from selfrelease.sandbox.backends import WORKER, Backend, launch_command, scratch_inside, tree_inside
+from selfrelease.sandbox.exposure import Exposure, installed_under
+from selfrelease.sandbox.interpreter import Interpreter
+from selfrelease.sandbox.lane import START_SECONDS, Lane, Switchboard
+from selfrelease.sandbox.outcome import Outcome
+from selfrelease.sandbox.worker.wire import Message, encode
+
+SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    backend: Backend
+    interpreter: Interpreter
+    tree: Path
+    import_roots: tuple[str, ...] = (".",)
+    """From the tree's root. The first is also the working directory."""
+    programs: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    environment: dict[str, str] = field(default_factory=dict)
+    preload: tuple[str, ...] = ()
+    memory_mb: int = 2048
+    isolation: str = "case"
+    network: bool = False
+    idle_lanes: int = 1
+
+
+class Sandbox:
+    """Starts on its first job. `run` may be called from many threads."""
+
+    def __init__(self, spec: SandboxSpec) -> None:
+        self._spec = spec
+        self._lock = threading.Lock()
+        self._resources = contextlib.ExitStack()
+        self._control: socket.socket | None = None
+        self._refusal: str | None = None
+        self._idle: list[Lane] = []
+        self._busy: set[Lane] = set()
+        self._token = "selfrelease-" + secrets.token_hex(12)
+
+    def run(
+        self, subject: Message, job: Message, timeout: float, switchboard: Switchboard | None = None
+    ) -> Outcome:
+        lane = self._take_lane(subject)
+        try:
+            return lane.run(job, timeout, switchboard)
+        finally:
+            self._give_back(lane)
+
+    def close(self) -> None:
+        with self._lock:
+            self._refusal = "The sandbox was closed"
+            idle, self._idle = self._idle, []
+            for lane in [*idle, *self._busy]:
+                lane.interrupt()
+        for lane in idle:
+            lane.close()
+        self._resources.close()
+
+    def _take_lane(self, subject: Message) -> Lane:
+        with self._lock:
+            if self._refusal:
+                raise OutageError(self._refusal)
+            lane = next((lane for lane in reversed(self._idle) if lane.subject == subject), None)
+            if lane:
+                self._idle.remove(lane)
+                self._busy.add(lane)
+                return lane
+        try:
+            lane = Lane(*self._fork_keeper(), subject, self._token)
+        except (OutageError, OSError) as error:
+            self._refusal = self._refusal or self._explain(error)
+            raise OutageError(self._refusal) from None
+        with self._lock:
+            self._busy.add(lane)
+        return lane
+
+    def _give_back(self, lane: Lane) -> None:
+        with self._lock:
+            self._busy.discard(lane)
+            if lane.usable and not self._refusal:
+                self._idle.append(lane)
+                if len(self._idle) <= self._spec.idle_lanes:
+                    return
+                lane = self._idle.pop(0)
+        lane.close()
+
+    def _fork_keeper(self) -> tuple[socket.socket, socket.socket]:
+        with self._lock:
+            if self._control is None:
+                self._start()
+            assert self._control is not None
+            (channel, their_channel), (lifeline, their_lifeline) = socket.socketpair(), socket.socketpair()
+            with their_channel, their_lifeline:
+                socket.send_fds(self._control, [b"!"], [their_channel.fileno(), their_lifeline.fileno()])
+        return channel, lifeline
+
+    def _start(self) -> None:
+        spec, keep = self._spec, self._resources.enter_context
+        scratch = keep(tempfile.TemporaryDirectory(prefix="selfrelease-", ignore_cleanup_errors=True))
+        self._log = keep(tempfile.TemporaryFile())  # noqa: SIM115 - closed with the other resources
+        exposure = self._exposure()
+        control, theirs = socket.socketpair()
+        with theirs:
+            command = launch_command(
+                spec.backend,
+                spec.interpreter.executable,
+                theirs.fileno(),
+                spec.tree,
+                exposure,
+                network=spec.network,
+            )
+            # The launcher's own environment stays readable in /proc, so it must hold no secret.
+            process = subprocess.Popen(
+                command,
+                env={"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "LANG": "C.UTF-8"},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self._resources.callback(process.wait)
+        self._control = keep(control)
+        control.settimeout(START_SECONDS)
+        control.sendall(encode(self._settings(exposure, scratch)))
+        if not control.recv(1):
+            raise OutageError("the worker exited")
+
+    def _exposure(self) -> Exposure:
+        spec = self._spec
+        programs = [spec.interpreter.executable, *spec.programs]
+        prefixes = [path.parent.parent for program in programs for path in (program, program.resolve())]
+        installed = [
+            path for prefix in (*spec.interpreter.prefixes, *prefixes) for path in installed_under(prefix)
+        ]
+        libraries = [*spec.interpreter.library_paths, *spec.interpreter.editable.values()]
+        return Exposure.of([*installed, *programs, *libraries, *spec.readable], spec.hidden)
+
+    def _settings(self, exposure: Exposure, scratch: str) -> Message:
+        spec = self._spec
+        readable, listable = exposure.allow_lists() if spec.backend == "landlock" else ([], [])
+        program_folders = [str(path.parent) for path in (spec.interpreter.executable, *spec.programs)]
+        return {
+            "backend": spec.backend,
+            "scratch": scratch_inside(spec.backend, scratch, exposure),
+            "readable": [*readable, str(spec.tree), str(WORKER)],
+            "listable": listable,
+            "library_paths": [str(path) for path in spec.interpreter.library_paths],
+            "import_roots": [str(tree_inside(spec.backend, spec.tree) / root) for root in spec.import_roots],
+            "environment": {
+                "PATH": ":".join([*program_folders, *SYSTEM_PATH]),
+                "PYTHONDONTWRITEBYTECODE": "1",
+                **spec.environment,
+            },
+            "preload": spec.preload,
+            "memory_mb": spec.memory_mb,
+            "isolation": spec.isolation,
+            "network": spec.network,
+        }
+
+    def _explain(self, error: Exception) -> str:
+        lines = []
+        if self._control is not None and not self._log.closed:
+            self._log.seek(0)
+            lines = self._log.read().decode(errors="replace").strip().splitlines()
+        return f"The {self._spec.backend} sandbox did not start ({lines[-1] if lines else str(error).rstrip('.')})"

@@ -1,0 +1,9 @@
+"""The code that runs inside the sandbox, in the agent's interpreter (Python 3.9 or later).
+
+It needs the standard library only, and imports little, since every page it touches slows each fork.
+
+    supervisor      one a tree; preloads slow packages and runs no code of the blueprint's
+      keeper        one a lane; trusted; enforces the limits and kills whatever is left
+        lane        confined; imports the subject once
+          case      a fork of the lane
+"""

@@ -1,0 +1,97 @@
+"""The built-in agent: a system prompt, example turns, a model and the blueprint's tools.
+
+It speaks to the broker with http.client, so that the agent's interpreter needs no package.
+"""
+
+from __future__ import annotations
+
+import http.client
+import importlib
+import json
+import os
+from typing import Any, Callable
+from urllib.parse import urlsplit
+
+from .answers import CaseFailedError, answer
+from .wire import Message
+
+MAX_TOOL_ROUNDS = 8
+ROLES = ("system", "developer", "user", "assistant", "tool")
+
+
+class ModelError(Exception):
+    pass
+
+
+def load(subject: Message) -> Callable[[Message], object]:
+    names = [tool["function"]["name"] for tool in subject["tools"]]
+    functions = {name: getattr(importlib.import_module(f"functions.{name}"), name) for name in names}
+    opening = [{"role": "system", "content": subject["system"].strip()}] if subject["system"].strip() else []
+    for example in subject["examples"]:
+        opening += [*_turns(example["input"]), {"role": "assistant", "content": _text(example["output"])}]
+    request = {**subject["parameters"], "model": subject["model"], "stream": False}
+    if functions:
+        request["tools"] = subject["tools"]
+
+    def handle(job: Message) -> object:
+        messages: list[Message] = [*opening, *_turns(job["args"][0])]
+        for _ in range(MAX_TOOL_ROUNDS + 1):
+            reply = _complete({**request, "messages": messages})
+            if not reply.get("tool_calls"):
+                return reply.get("content") or reply.get("refusal") or ""
+            messages.append(
+                {"role": "assistant", "content": reply.get("content"), "tool_calls": reply["tool_calls"]}
+            )
+            for call in reply["tool_calls"]:
+                result = _use_tool(functions, call["function"])
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+        raise CaseFailedError("calls", f"still called tools after {MAX_TOOL_ROUNDS} rounds")
+
+    return handle
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _turns(value: Any) -> list[Message]:
+    """An input that is already a conversation stays one."""
+    if (
+        isinstance(value, list)
+        and value
+        and all(isinstance(t, dict) and t.get("role") in ROLES for t in value)
+    ):
+        return value
+    return [{"role": "user", "content": _text(value)}]
+
+
+def _complete(request: Message) -> Message:
+    broker = urlsplit(os.environ["OPENAI_BASE_URL"])
+    connection = http.client.HTTPConnection(broker.netloc)
+    headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "Content-Type": "application/json"}
+    try:
+        connection.request("POST", f"{broker.path}/chat/completions", json.dumps(request), headers)
+        response = connection.getresponse()
+        body = response.read().decode(errors="replace")
+    finally:
+        connection.close()
+    if response.status != 200:
+        raise ModelError(f"{response.status} {body}")
+    message: Message = json.loads(body)["choices"][0]["message"]
+    return message
+
+
+def _use_tool(functions: dict[str, Callable[..., object]], call: Message) -> str:
+    """A tool's failure goes back to the model, which may recover."""
+
+    def invoke(_: Message) -> object:
+        if call["name"] not in functions:
+            raise LookupError(f"there is no tool named {call['name']}")
+        return functions[call["name"]](**json.loads(call["arguments"] or "{}"))
+
+    result = json.loads(answer(invoke, {}))
+    if "failure" not in result:
+        return _text(result["output"])
+    if result["failure"]["kind"] == "outage":
+        raise CaseFailedError("outage", result["failure"]["message"])
+    return f"Error: {result['failure']['message']}"

@@ -1,0 +1,57 @@
+"""Landlock, by its three system calls. See the kernel's userspace-api/landlock document."""
+
+from __future__ import annotations
+
+import os
+import struct
+
+from .libc import call
+
+OLDEST_ABI = 4  # the first that can refuse TCP connections (Linux 6.7)
+
+CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
+RULE_PATH_BENEATH, RULE_NET_PORT = 1, 2
+EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, TRUNCATE = 1, 2, 4, 8, 1 << 14
+ALL_FILE_ACCESS = (1 << 15) - 1
+BIND_TCP, CONNECT_TCP = 1, 2
+SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
+
+
+def abi() -> int:
+    try:
+        return call("syscall", CREATE_RULESET, None, 0, 1)
+    except OSError:
+        return 0
+
+
+def restrict(readable: list[str], listable: list[str], writable: str, only_port: int | None) -> None:
+    if abi() < OLDEST_ABI:
+        raise OSError("Landlock needs Linux 6.7 or later, with the module enabled")
+    network = 0 if only_port is None else BIND_TCP | CONNECT_TCP
+    scopes = SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if abi() >= 6 else 0
+    attributes = struct.pack("QQQ", ALL_FILE_ACCESS, network, scopes)
+    ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
+    for path in [*readable, "/proc"]:
+        _allow(ruleset, path, EXECUTE | READ_FILE | READ_DIR)
+    for path in listable:
+        _allow(ruleset, path, READ_DIR)
+    for path in DEVICES:
+        _allow(ruleset, path, READ_FILE | WRITE_FILE | TRUNCATE)
+    _allow(ruleset, writable, ALL_FILE_ACCESS)
+    if only_port is not None:
+        call("syscall", ADD_RULE, ruleset, RULE_NET_PORT, struct.pack("QQ", CONNECT_TCP, only_port), 0)
+    call("syscall", RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _allow(ruleset: int, path: str, access: int) -> None:
+    try:
+        descriptor = os.open(path, os.O_PATH)
+    except OSError:
+        return
+    if not os.path.isdir(path):
+        access &= ~READ_DIR
+    call("syscall", ADD_RULE, ruleset, RULE_PATH_BENEATH, struct.pack("=Qi", access, descriptor), 0)
+    os.close(descriptor)

@@ -1,0 +1,132 @@
+"""Loads one subject, then runs each case in a fork of itself.
+
+From the import on, the blueprint's code can do as it likes with this process. The host trusts it
+with nothing but inputs, and the keeper enforces the limits.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import socket
+import stat
+import sys
+from typing import Callable
+
+from . import confine, scratch, subjects
+from .answers import answer
+from .wire import MAX_PRINTED_BYTES, MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure
+
+PRINTED_TAIL_BYTES = 2000
+
+
+def out_of_memory(memory_mb: int) -> Message:
+    return failure("memory", f"used more than {memory_mb} MB of memory (memory_mb)")
+
+
+def printed_too_much() -> Message:
+    return failure("output", f"printed more than {MAX_PRINTED_BYTES >> 20} MB")
+
+
+def serve(settings: Message, connection: socket.socket, folder: str, printed: int) -> None:
+    channel = Channel(connection)
+    request = channel.receive()
+    if request is None:
+        return
+    with confine.enter(settings, folder) as listener:
+        port = listener.getsockname()[1]
+        socket.send_fds(connection, [b"!"], [listener.fileno()])
+    connection.set_inheritable(False)
+    os.environ.update(
+        HOME=folder,
+        TMPDIR=folder,
+        OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1",
+        OPENAI_API_KEY=request["token"],
+        PYTHONPATH=os.pathsep.join(settings["import_roots"]),
+    )
+    if "tempfile" in sys.modules:
+        sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
+    os.chdir(settings["import_roots"][0])
+    os.dup2(printed, 1)
+    os.dup2(printed, 2)
+    subjects.load(request["subject"], settings["import_roots"], _Lane(settings, channel, folder, printed).run)
+
+
+class _Lane:
+    def __init__(self, settings: Message, channel: Channel, folder: str, printed: int) -> None:
+        self._channel, self._folder, self._printed = channel, folder, printed
+        self._memory_mb = settings["memory_mb"]
+        self._reuse = settings["isolation"] == "worker"
+        self._result = scratch.anonymous_file()
+        self._open_before_import = _open_files()
+
+    def run(self, handle: Callable[[Message], object]) -> None:
+        forkable = not self._reuse and self._import_left_nothing()
+        _flush()
+        scratch.take(self._printed, 0)
+        gc.freeze()
+        self._channel.connection.sendall(b"{}\n")
+        for job in iter(self._channel.receive, None):
+            result = self._in_fork(handle, job) if forkable else answer(handle, job)
+            _flush()
+            size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES)
+            if size > MAX_PRINTED_BYTES:
+                result = encode(printed_too_much())
+            clean = self._reuse or (forkable and not _has_children() and scratch.wipe(self._folder))
+            report = encode({"printed": tail.decode(errors="replace"), "retire": not clean})
+            self._channel.connection.sendall(b'{"result":%s,%s' % (result.rstrip(), report[1:]))
+
+    def _import_left_nothing(self) -> bool:
+        """Threads do not survive a fork, and open files would carry state from case to case."""
+        return (
+            len(sys._current_frames()) == 1
+            and _open_files() <= self._open_before_import
+            and not os.listdir(self._folder)
+            and not _has_children()
+        )
+
+    def _in_fork(self, handle: Callable[[Message], object], job: Message) -> bytes:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                os.close(self._channel.connection.fileno())
+                if "numpy.random" in sys.modules:  # unlike `random`, it would repeat itself in each fork
+                    sys.modules["numpy.random"].seed()
+                case_pid = os.getpid()
+                result = answer(handle, job)
+                _flush()
+                if os.getpid() == case_pid:
+                    os.write(self._result, result)
+            finally:
+                os._exit(0)
+        _, status, usage = os.wait4(pid, 0)
+        _, result = scratch.take(self._result, MAX_RESULT_BYTES)
+        if sys.platform == "linux" and usage.ru_maxrss > self._memory_mb * 1024:
+            return encode(out_of_memory(self._memory_mb))
+        code = os.waitstatus_to_exitcode(status)
+        return result or encode(failure("crash", ended_by(code) + " without an answer"))
+
+
+def _flush() -> None:
+    with contextlib.suppress(Exception):  # the blueprint may have closed or replaced them
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+
+def _has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _open_files() -> set[tuple[int, int]]:
+    found = set()
+    for name in os.listdir("/dev/fd"):
+        with contextlib.suppress(OSError):  # the listing's own descriptor is closed by now
+            details = os.fstat(int(name))
+            if not stat.S_ISCHR(details.st_mode):
+                found.add((details.st_dev, details.st_ino))
+    return found

@@ -1,0 +1,48 @@
+"""Temporary files, without importing tempfile, whose at-fork hooks would run for every case."""
+
+from __future__ import annotations
+
+import os
+
+
+def make_folder(parent: str) -> str:
+    folder = os.path.join(parent, os.urandom(6).hex())
+    os.mkdir(folder, 0o700)
+    return folder
+
+
+def anonymous_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("selfrelease")
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def take(descriptor: int, limit: int) -> tuple[int, bytes]:
+    """Empty a file. Gives the size that it had, and its last `limit` bytes."""
+    size = os.lseek(descriptor, 0, os.SEEK_END)
+    if size == 0:
+        return 0, b""
+    tail = os.pread(descriptor, min(size, limit), max(size - limit, 0))
+    os.ftruncate(descriptor, 0)
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    return size, tail
+
+
+def remove(path: str) -> None:
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def wipe(folder: str) -> bool:
+    """Empty a folder, and say whether that worked."""
+    try:
+        entries = list(os.scandir(folder))
+        for entry in entries:
+            (remove if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+        return not entries or not os.listdir(folder)
+    except (OSError, RecursionError):
+        return False

@@ -1,0 +1,115 @@
+"""The kinds of thing that a lane can run. Each becomes a function from a job to an output."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import sys
+from typing import Any, Callable
+
+from . import scratch
+from .answers import CaseFailedError
+from .wire import MAX_RESULT_BYTES, Message, ended_by
+
+Handler = Callable[[Message], object]
+
+EX_TEMPFAIL = 75
+CO_COROUTINE = 0x80
+
+
+def load(subject: Message, import_roots: list[str], serve: Callable[[Handler], None]) -> None:
+    if subject["kind"] == "tests":
+        from . import test_files
+
+        test_files.load(os.path.abspath(subject["folder"]), subject["file"], import_roots, serve)
+        return
+    sys.path[:0] = import_roots
+    try:
+        handler = _LOADERS[subject["kind"]](subject)
+    except BaseException as error:
+        handler = failing(error)
+    serve(handler)
+
+
+def failing(error: BaseException) -> Handler:
+    """A subject that did not load. Never an `exception`, which a case may expect of the call itself."""
+    outage = any(kind.__name__ == "Outage" for kind in type(error).__mro__)
+
+    def handle(job: Message) -> object:
+        raise CaseFailedError("outage" if outage else "load", f"{type(error).__name__}: {error}")
+
+    return handle
+
+
+def _callable(subject: Message) -> Handler:
+    target: Any = importlib.import_module(subject["module"])
+    for name in subject["name"].split("."):
+        target = getattr(target, name)
+    if getattr(getattr(target, "__code__", None), "co_flags", 0) & CO_COROUTINE:
+        importlib.import_module("asyncio")  # once here, not once a case
+
+    def handle(job: Message) -> object:
+        output = target(*job.get("args", ()), **job.get("kwargs", {}))
+        return _wait_for(output) if hasattr(type(output), "__await__") else output
+
+    return handle
+
+
+_event_loop: Any = None
+
+
+def _wait_for(awaitable: Any) -> object:
+    """On one loop for the life of the process, since async clients are bound to their first."""
+    import asyncio
+
+    global _event_loop
+    _event_loop = _event_loop or asyncio.new_event_loop()
+    return _event_loop.run_until_complete(awaitable)
+
+
+def _command(subject: Message) -> Handler:
+    import subprocess
+
+    def handle(job: Message) -> object:
+        with open(scratch.anonymous_file(), "w+b") as stdin, open(scratch.anonymous_file(), "w+b") as stdout:
+            stdin.write(json.dumps(job["args"][0], ensure_ascii=False).encode() + b"\n")
+            stdin.seek(0)
+            code = subprocess.call(subject["command"], stdin=stdin, stdout=stdout)
+            stdout.seek(0)
+            output = stdout.read(MAX_RESULT_BYTES + 1)
+        if code == EX_TEMPFAIL:
+            raise CaseFailedError("outage", f"the command exited with code {EX_TEMPFAIL}")
+        if code:
+            raise CaseFailedError("crash", f"the command {ended_by(code)}")
+        return output.decode(errors="replace")
+
+    return handle
+
+
+def _agent(subject: Message) -> Handler:
+    from . import agent
+
+    return agent.load(subject)
+
+
+def _scorer(subject: Message) -> Handler:
+    import re
+
+    sys.path.insert(
+        0, os.path.abspath("evals")
+    )  # first, so that no module of the blueprint's stands in for it
+    score = _callable({"module": "scorers", "name": subject["name"]})
+
+    def handle(job: Message) -> object:
+        if not job:  # the host asks only whether it loads
+            return None
+        result = score(job)
+        if result is None or isinstance(result, re.Match) or result in (True, False):
+            return bool(result)
+        raise TypeError(f"a scorer must return true or false, not {result!r}")
+
+    return handle
+
+
+_LOADERS = {"callable": _callable, "command": _command, "agent": _agent, "scorer": _scorer}

@@ -1,0 +1,45 @@
+"""The sandbox's first process: forks a keeper for each lane that the host asks for."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+
+from . import keeper
+from .wire import Channel
+
+
+def main(control_descriptor: int) -> None:
+    control = socket.socket(fileno=control_descriptor)
+    settings = Channel(control).receive()
+    assert settings is not None
+    os.environ.update(settings["environment"])
+    sys.path[:] = settings["library_paths"]
+    for module in settings["preload"]:
+        with contextlib.suppress(ImportError):  # the case that needs it will say so
+            importlib.import_module(module)
+    gc.freeze()  # or each fork's first collection would copy every page
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    control.sendall(b"!")
+
+    while True:
+        request, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+        if not request:
+            return
+        channel, lifeline = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        if os.fork() == 0:
+            control.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            try:
+                keeper.keep(settings, channel, lifeline)
+            except Exception:
+                sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(0)
+        channel.close()
+        lifeline.close()

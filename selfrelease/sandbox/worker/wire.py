@@ -1,0 +1,36 @@
+"""The messages between the host and the sandbox: one JSON object a line."""
+
+from __future__ import annotations
+
+import json
+import socket
+from typing import Any
+
+Message = dict[str, Any]
+
+MAX_RESULT_BYTES = 1 << 20
+MAX_PRINTED_BYTES = 8 << 20
+MAX_SCRATCH_BYTES = 256 << 20
+MAX_PROCESSES = 64
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps(message, ensure_ascii=False, allow_nan=False).encode(errors="replace") + b"\n"
+
+
+def failure(kind: str, message: str) -> Message:
+    return {"failure": {"kind": kind, "message": message}}
+
+
+def ended_by(status: int) -> str:
+    return f"was killed by signal {-status}" if status < 0 else f"exited with code {status}"
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self._lines = connection.makefile("rb")
+
+    def receive(self) -> Message | None:
+        line = self._lines.readline()
+        return json.loads(line) if line else None
