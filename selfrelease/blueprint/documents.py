@@ -80,7 +80,8 @@ def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
     for key in location:
         if key in model.model_fields:
             annotation = model.model_fields[str(key)].annotation
-            inner = [kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields")]
+            kinds: list[Any] = [annotation, *get_args(annotation)]
+            inner = [kind for kind in kinds if hasattr(kind, "model_fields")]
             model = inner[0] if inner else model
     return list(model.model_fields)
 

@@ -30,7 +30,7 @@ def config_file(main_branch: str) -> bytes:
 
 def toolbox() -> dict[str, bytes]:
     return {
-        layout.SPEC: b"# Functions in functions/ need nothing here. For an agent, add `entry: module:function`.\n",
+        layout.SPEC: b"# Functions need nothing here. For an agent, add `entry: module:function`.\n",
         layout.GATE_SETTINGS: b"# No case that passes on main may break.\nmax_regression_rate: 0\n",
     }
 
@@ -47,6 +47,6 @@ def example(name: str) -> dict[str, bytes]:
 
 def prompt_only() -> dict[str, bytes]:
     return {
-        layout.SPEC: b"# With no `entry` or `command`, the built-in agent runs prompts/system.md.\nparameters: {}\n",
+        layout.SPEC: b"# With no `entry`, the built-in agent runs prompts/system.md.\nparameters: {}\n",
         layout.SYSTEM_PROMPT: b"Answer the user's message.\n",
     }

@@ -1,6 +1,8 @@
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sized
 from functools import partial
+from pathlib import Path
 
 import click
 from rich.text import Text
@@ -15,7 +17,7 @@ from selfrelease.decision.rules import counted
 from selfrelease.errors import InputError, SelfreleaseError
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.session import Options, Session
-from selfrelease.git.repository import OLDEST_GIT, Repository
+from selfrelease.git.repository import OLDEST_GIT, NotARepositoryError, Repository
 from selfrelease.model.budget import Budget
 from selfrelease.model.engine import Engine
 from selfrelease.model.settings import EngineSettings
@@ -66,7 +68,14 @@ def _line(subject: str, finding: str, *, healthy: bool) -> bool:
 
 
 def _git() -> str:
-    repository = Repository(start_folder())
+    with tempfile.TemporaryDirectory(prefix="selfrelease-") as scratch:
+        try:
+            return _git_in(Repository(start_folder()))
+        except NotARepositoryError:  # which is the fault of the files, and is reported there
+            return _git_in(Repository.create(Path(scratch), "main"))
+
+
+def _git_in(repository: Repository) -> str:
     version = ".".join(map(str, repository.version()))
     if repository.version() < OLDEST_GIT:
         raise InputError(f"git {version} cannot merge without a work tree", "Upgrade to 2.38 or later.")
@@ -100,7 +109,7 @@ def _blueprint(session: Session, blueprint: Blueprint) -> str:
     sealed = blueprint.cases_in(layout.HOLDOUT)
     with Runner(session, blueprint) as runner:
         runner.scoring.check([*blueprint.cases, *sealed])
-    counts = {
+    counts: dict[str, Sized] = {
         "case": blueprint.cases,
         "test file": blueprint.test_files,
         "holdout case": sealed,

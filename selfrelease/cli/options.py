@@ -56,7 +56,7 @@ def work_options(command: Callable[..., None]) -> Callable[..., None]:
         options = Options(**{field.name: values.pop(field.name) for field in fields(Options)})
         command(options=options, **values)
 
-    return functools.reduce(lambda inner, option: option(inner), reversed(_WORK_OPTIONS), with_options)  # type: ignore[arg-type, return-value]
+    return functools.reduce(lambda inner, option: option(inner), reversed(_WORK_OPTIONS), with_options)
 
 
 def start_folder() -> Path:

@@ -82,7 +82,7 @@ def _refuse_editable_checkout(session: Session, judge: Blueprint, interpreter: I
         root = project / "src" if (checkout / project / "src").is_dir() else project
         if not any(Path(path).is_relative_to(project) for path in judge.settings.pythonpath):
             raise InputError(
-                f"{package} is an editable install of {source}, so both sides would import the checkout's code",
+                f"{package} is an editable install of {source}, so both sides would import the checkout",
                 f"Add `pythonpath: [{root}]` and `include: [{root / package}]` to "
                 f"{judge.path(layout.GATE_SETTINGS)}, and each side imports its own.",
             )

@@ -11,7 +11,8 @@ from selfrelease.blueprint.cases import Case, as_text
 FLOAT_TOLERANCE = 1e-9
 
 _NUMBER = re.compile(
-    r"(?:(?<![\w.])[-\N{MINUS SIGN}][$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\w)(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
+    r"(?:(?<![\w.])[-\N{MINUS SIGN}][$€£]?)?"
+    r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\w)(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
 )
 _NOT_JSON = object()
 

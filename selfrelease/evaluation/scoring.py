@@ -122,7 +122,8 @@ class Scoring:
 
     def _check_custom(self, scorer: str, case: Case) -> None:
         path = self._judge.path(layout.SCORERS)
-        fix = f"Use one of {', '.join([*scorers.SCORERS, CRITIC])}, or define `{scorer}(output, case)` in {path}."
+        known = ", ".join([*scorers.SCORERS, CRITIC])
+        fix = f"Use one of {known}, or define `{scorer}(output, case)` in {path}."
         if not self._judge.has(layout.SCORERS):
             raise InputError(f"{case.origin}: there is no scorer named {scorer!r}", fix)
         loaded = self._custom.run({"kind": "scorer", "name": scorer}, {}, "load")

@@ -95,7 +95,8 @@ class Session:
 
     def each(self, title: str, items: Sequence[T], work: Callable[[T], None], jobs: int) -> None:
         """Work through the items in threads. The first error stops them all."""
-        waiting, errors = iter(items), []
+        waiting = iter(items)
+        errors: list[BaseException] = []
 
         def take_items() -> None:
             try:

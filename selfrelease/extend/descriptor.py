@@ -11,14 +11,12 @@ from selfrelease.extend.source import Function, signature_of
 Schema = dict[str, Any]
 
 _TYPES = {
-
-        "str": "string",
-        "int": "integer",
-        "float": "number",
-        "bool": "boolean",
-        "none": "null",
-        "nonetype": "null"
-    ,
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "none": "null",
+    "nonetype": "null",
     **dict.fromkeys(("list", "tuple", "sequence", "iterable", "set"), "array"),
     **dict.fromkeys(("dict", "mapping"), "object"),
 }

@@ -39,12 +39,13 @@ class Evidence:
                 )
 
     def settle(self, source: str) -> list[Trial]:
-        """Runs every check, overturns the model's tests that the evidence is against, and gives what is left."""
+        """Overturns the model's tests that the evidence is against, and gives the results of the rest."""
         attempts = 0
         while self._bench.passes(source, self.ground_truth):
             last_word = attempts == WITNESS_ATTEMPTS or len(self._witnesses) >= WITNESSES
             failed = [trial for trial in self._bench.run(source, self.checks) if not trial.passed]
-            if all([self._weigh(trial, last_word) for trial in failed]) or last_word:
+            settled = [self._weigh(trial, last_word) for trial in failed]
+            if all(settled) or last_word:
                 break
             attempts += 1
             witness = self._ask_witness()

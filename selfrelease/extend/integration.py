@@ -79,7 +79,7 @@ def _same(one: Check, other: Check) -> bool:
 
 
 def _rows(blueprint: Blueprint, name: str, checks: Sequence[Check]) -> list[dict[str, object]]:
-    """Main's rows stay as they are unless they were overturned, which the gate holds for a person to approve."""
+    """Main's rows stay as they are unless they were overturned, which a person must then approve."""
     standing = {check.call: check for check in checks}
     disputable = {case.id for case in _exact_cases(blueprint, name)}
     rows = []

@@ -63,7 +63,7 @@ class Pipeline:
             self._evidence.add(self._roles.write_tests(feedback))
 
     def _draft(self, feedback: Feedback | None) -> str:
-        """A repair can stay stuck on a wrong idea, so one that fails the user's examples gets fresh rivals."""
+        """A repair can stay stuck on a wrong idea, so one that fails the user's examples gets rivals."""
         ready = self._evidence.witness_that_passes()
         if ready and feedback and not self._bench.passes(feedback.source, self._evidence.checks):
             return ready

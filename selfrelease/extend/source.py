@@ -1,4 +1,4 @@
-"""Reads Python that a model wrote, without running it. Errors are ValueErrors, in words meant for the model."""
+"""Reads Python that a model wrote, without running it. ValueErrors are in words meant for the model."""
 
 import ast
 import inspect

@@ -64,7 +64,7 @@ class Repository:
 
     def start(self, *arguments: str, environment: Mapping[str, str] | None = None) -> git.Git.AutoInterrupt:
         """A running git with its streams piped. It is killed when the result is dropped."""
-        process: git.Git.AutoInterrupt = git.Git(self.folder).execute(  # type: ignore[call-overload]
+        process: git.Git.AutoInterrupt = git.Git(self.folder).execute(
             ["git", *arguments],
             as_process=True,
             istream=subprocess.PIPE,
@@ -141,7 +141,7 @@ class Repository:
         if not self.has_identity():
             raise InputError(
                 "git has no identity to commit with",
-                'Run `git config --global user.name "Your Name"` and `git config --global user.email ADDRESS`.',
+                'Run `git config --global user.name "Your Name"`, and the same for user.email.',
             )
 
 

@@ -106,7 +106,7 @@ class Budget:
 
     def exhausted(self) -> BudgetError:
         return BudgetError(
-            f"${self.usd or 0:.4f} is spent, and the next reply may not fit ${self._max_usd:g} (--budget-usd) "
-            "or its price's max_output_tokens",
+            f"${self.usd or 0:.4f} is spent, and the next reply may not fit ${self._max_usd:g} "
+            "(--budget-usd) or its price's max_output_tokens",
             "Run the command again, with a larger budget if it made no progress.",
         )

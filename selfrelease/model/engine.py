@@ -115,7 +115,8 @@ class Engine:
             self._refused.add((model, refused[0]))
             return self._complete(role, messages, parameters)
         raise InputError(
-            f"{provider.endpoint.url} refused the {role}'s request for {model!r}: {reply.status} {error['message']}",
+            f"{provider.endpoint.url} refused the {role}'s request for {model!r}: "
+            f"{reply.status} {error['message']}",
             "Check the model's name, its context size and the endpoint.",
         )
 

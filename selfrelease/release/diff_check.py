@@ -49,7 +49,8 @@ class DiffCheck:
 
 
 def check_diff(candidate: Candidate, *, approved: bool, outside_is_free: bool = False) -> DiffCheck:
-    touched, doubts = [], {}
+    touched = []
+    doubts: dict[str, str] = {}
     for name in sorted({*blueprint_names(candidate.before), *blueprint_names(candidate.after)}):
         main, changed = Blueprint(name, candidate.before), Blueprint(name, candidate.after)
         edits = dict(_edits_to_evals(main, changed, candidate.changed))

@@ -44,7 +44,7 @@ def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
             elif time.monotonic() > deadline:
                 raise InputError(
                     f"git would not record the verdict: {refusal}",
-                    "If that names a .lock file and no other git is running, delete it. Then run the gate again.",
+                    "If that names a .lock file and no other git is running, delete it, and gate again.",
                 ) from None
             time.sleep(random.uniform(0.02, 0.2))
 

@@ -50,7 +50,8 @@ def rate_of(passed: float, total: int) -> str:
     if not total:
         return "no case scored"
     low, high = wilson_interval(passed, total)
-    return f"{round(passed, 1):,g} of {total:,} pass, {passed / total:.0%} (95% interval {low:.0%} to {high:.0%})"
+    interval = f"95% interval {low:.0%} to {high:.0%}"
+    return f"{round(passed, 1):,g} of {total:,} pass, {passed / total:.0%} ({interval})"
 
 
 def side_lines(comparison: Comparison) -> dict[str, str]:

@@ -49,7 +49,7 @@ def launch_command(
     mounts = []
     for path in sorted([*exposure.readable, *exposure.hidden]):
         mounts += ["--tmpfs", str(path)] if path in exposure.hidden else ["--ro-bind", str(path), str(path)]
-    for path in [*exposure.hidden, "/dev", "/"]:
+    for path in [*exposure.hidden, Path("/dev"), Path("/")]:
         mounts += ["--remount-ro", str(path)]
     return [
         *(bwrap, "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--as-pid-1"),

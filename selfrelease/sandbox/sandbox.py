@@ -178,4 +178,5 @@ class Sandbox:
         if self._control is not None and not self._log.closed:
             self._log.seek(0)
             lines = self._log.read().decode(errors="replace").strip().splitlines()
-        return f"The {self._spec.backend} sandbox did not start ({lines[-1] if lines else str(error).rstrip('.')})"
+        cause = lines[-1] if lines else str(error).rstrip(".")
+        return f"The {self._spec.backend} sandbox did not start ({cause})"
