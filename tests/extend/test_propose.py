@@ -1,0 +1,164 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.roles import ACCEPT, asked, by_role, fenced, role_of
+from tests.support.scripted_model import completion, error, in_turn
+
+RIGHT = "def count_vowels(text: str) -> int:\n    return sum(letter in 'aeiou' for letter in text.lower())"
+WRONG = RIGHT.replace(".lower()", "")
+SCRIPTS = {
+    "requirement": {"signature": "def count_vowels(text: str) -> int", "behaviour": "Counts a, e, i, o, u."},
+    "tester": {"tests": ["count_vowels('') == 0", "count_vowels('sky') == 0"]},
+    "coder": fenced(RIGHT),
+    "intermediate": ACCEPT,
+    "unit_tester": {"tests": ["count_vowels(None) raises AttributeError"]},
+    "final": ACCEPT,
+}
+
+
+@pytest.fixture
+def propose(kb, model):
+    def run(*flags, example="count_vowels('Area') == 3", **scripts):
+        model.script = by_role(**{**SCRIPTS, **scripts})
+        return kb.cli("propose", "Count the vowels in a text", "--example", example, *flags)
+
+    return run
+
+
+def on_branch(kb, path):
+    return kb.git("show", f"rc/count-vowels:blueprints/demo/{path}")
+
+
+def cases_on_branch(kb):
+    rows = map(json.loads, on_branch(kb, "evals/cases/count_vowels.jsonl").splitlines())
+    return {row["args"][0]: (row.get("expected", row.get("raises")), row["author"]) for row in rows}
+
+
+def test_a_request_becomes_a_release(kb, model, propose):
+    main = kb.tip()
+    done = propose()
+    assert (done.code, done.out) == (0, "rc/count-vowels\n")
+    assert (kb.tip(), kb.git("status", "--porcelain")) == (main, "")
+    assert list(map(role_of, model.requests)) == list(SCRIPTS)
+    assert all(len(request.body["messages"]) == 2 for request in model.requests)
+    assert cases_on_branch(kb) == {
+        "Area": (3, "person"),
+        "": (0, "model"),
+        "sky": (0, "model"),
+        None: ("AttributeError", "model"),
+    }
+    assert json.loads(on_branch(kb, "tools/count_vowels.json"))["function"]["parameters"]["required"] == [
+        "text"
+    ]
+    assert "`count_vowels`" in on_branch(kb, "prompts/routing.md")
+    gated = kb.gate("rc/count-vowels")
+    assert (gated.verdict, len(gated.flips["fixed"])) == (["promote"], 4)
+    assert "Counts a, e, i, o, u." in kb.record("notes/transcript.md")
+
+
+def test_the_tester_sees_no_code_and_the_coder_is_told_what_exists(model, propose):
+    propose()
+    assert "sum(" not in asked(model, "tester")[0].text
+    assert "sum(" in asked(model, "unit_tester")[0].text
+    assert "from functions.double import double" in asked(model, "coder")[0].last
+
+
+def test_an_adjudicator_cannot_accept_code_whose_tests_fail(kb, model, propose):
+    before = kb.refs()
+    done = propose(coder=fenced(WRONG))
+    assert (done.code, done.out, kb.refs()) == (1, "", before)
+    assert len(asked(model, "intermediate")) == 6
+    assert "FAIL count_vowels('Area') == 3: it returned 2" in done.err.splitlines()[-1]
+    transcript = done.err.rpartition("The transcript is in ")[2].partition(". More")[0]
+    assert WRONG.splitlines()[1].strip() in Path(transcript).read_text()
+
+
+def test_the_final_adjudicators_feedback_reaches_the_coder(model, propose):
+    assert propose(final=in_turn({"verdict": "reject", "feedback": "Add a docstring."}, ACCEPT)).code == 0
+    assert "Add a docstring." in asked(model, "coder")[-1].last
+
+
+def test_a_wrong_test_is_revised_but_the_users_example_never_is(kb, propose):
+    assert propose(tester={"tests": ["count_vowels('Area') == 2", "count_vowels('queue') == 3"]}).code == 0
+    assert cases_on_branch(kb)["Area"] == (3, "person")
+    assert cases_on_branch(kb)["queue"] == (4, "model")
+    assert "Changed `count_vowels('queue') == 3`" in on_branch(
+        kb, "intents/count-vowels.notes/revised-tests.md"
+    )
+
+
+def test_an_example_that_no_code_meets_gives_no_candidate(propose):
+    assert propose("--iterations", 2, example="count_vowels('Area') == 7").code == 1
+
+
+def test_a_right_test_stands_against_wrong_code(kb, propose):
+    only_a = RIGHT.replace("aeiou", "ae")
+    assert (
+        propose(
+            tester={"tests": ["count_vowels('io') == 2"]}, coder=in_turn(fenced(only_a), fenced(RIGHT))
+        ).code
+        == 0
+    )
+    assert on_branch(kb, "functions/count_vowels.py") == RIGHT
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        completion(refusal="I cannot help."),
+        completion("length", content=fenced(RIGHT)),
+        f"```python\n{RIGHT}",
+        f"<think>\n{fenced(RIGHT)}",
+        fenced("def count_vowels(:"),
+    ],
+    ids=["refusal", "truncated", "open fence", "thinking", "syntax"],
+)
+def test_unusable_code_is_asked_for_again_within_bounds(kb, model, propose, reply):
+    assert propose("--iterations", 1, coder=reply).code == 1
+    assert (len(asked(model, "coder")), "rc/" in kb.refs()) == (3, False)
+    assert propose(coder=in_turn(reply, fenced(RIGHT))).code == 0
+
+
+def test_broken_json_is_asked_for_again_and_wrapped_json_is_read(propose):
+    wrapped = f"Sure!\n```json\n{json.dumps({'result': SCRIPTS['requirement']})}\n```"
+    assert propose(requirement=in_turn('{"signature": "def', wrapped)).code == 0
+
+
+def test_a_parameter_that_the_model_refuses_is_left_out(propose):
+    def fussy(request):
+        return (
+            error(400, "temperature is not supported")
+            if "temperature" in request.body
+            else SCRIPTS["requirement"]
+        )
+
+    assert propose(requirement=fussy).code == 0
+
+
+def test_an_outage_exits_with_3(propose):
+    assert propose(coder=error(503)).code == 3
+
+
+def test_what_json_cannot_say_becomes_a_pytest_test(kb, propose):
+    assert propose(tester={"tests": ["count_vowels(b'') == 0"]}).code == 0
+    assert "count_vowels(b'') == 0" in on_branch(kb, "evals/tests/test_count_vowels.py")
+    assert kb.gate("rc/count-vowels").verdict == ["promote"]
+
+
+def test_an_existing_function_is_modified(kb, model):
+    model.script = by_role(
+        **{
+            **SCRIPTS,
+            "requirement": {"signature": "def double(n: int) -> int", "behaviour": "Twice n."},
+            "tester": {"tests": ["double(-1) == -2"]},
+            "unit_tester": {"tests": ["double(7) == 14"]},
+            "coder": fenced("def double(n: int) -> int:\n    return 2 * n"),
+        }
+    )
+    assert kb.cli("propose", "Keep the sign", "--name", "double").out == "rc/double\n"
+    assert "abs(n)" in asked(model, "coder")[0].last
+    done = kb.gate("rc/double")
+    assert (done.verdict, done.json["intent"]["kind"]) == (["promote"], "fix")
+    assert "negative" in done.flips["fixed"]
