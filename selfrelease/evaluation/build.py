@@ -44,7 +44,9 @@ class Build:
 
     def answers_in_text(self, case: Case) -> bool:
         """Whether it has no way to return a number or a list, other than to spell it."""
-        return not case.function and isinstance(self._agent, dict) and self._agent["kind"] != "callable"
+        if case.function or case.test_file:
+            return False
+        return isinstance(self._agent, dict) and self._agent["kind"] != "callable"
 
     def attempt(self, case: Case, trial: str | None, tests: Tests | None = None) -> Run:
         """A trial that has a name is run once, and remembered."""

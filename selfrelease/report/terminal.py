@@ -112,10 +112,15 @@ def _section(
         marks = [mark for mark in ("critical", "waived", "added") if getattr(case, mark)]
         passes = ", ".join([*(f"{side} {passes_of(case, side)}" for side in SIDES), *marks])
         # After a dash, so that no id can start a line that a CI log would take for a command.
-        yield Text.assemble("  - ", name.ljust(width), (f"  {passes}", "dim"))
-        if position < in_full and (exhibit := comparison.exhibits.get(case.id)):
+        line = Text.assemble("  - ", name.ljust(width), (f"  {passes}", "dim"))
+        exhibit = comparison.exhibits.get(case.id)
+        if exhibit and position >= in_full and not exhibit.input.endswith(case.id):
+            line.append(f"  {shown_value(exhibit.input, 60)}")
+        yield line
+        if exhibit and position < in_full:
             values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
             for label, value in zip(("input", "expected", *SIDES), values, strict=True):
-                yield Text.assemble((f"      {label:<10} ", "dim"), shown_value(value, VALUE_CHARACTERS))
+                if value:
+                    yield Text.assemble((f"      {label:<10} ", "dim"), shown_value(value, VALUE_CHARACTERS))
     if len(cases) > len(listed):
         yield Text(f"  and {len(cases) - len(listed):,} more; --json lists them all", "dim")

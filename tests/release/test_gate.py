@@ -144,9 +144,8 @@ def test_a_branch_outside_rc_is_a_refactor_and_is_kept(kb):
 
 
 def test_every_blueprint_that_shares_the_code_must_be_safe(kb):
-    user = {
-        "/blueprints/user/evals/gate.yaml": "include: [blueprints/demo/functions]\npythonpath: [blueprints/demo]"
-    }
+    settings = "include: [blueprints/demo/functions]\npythonpath: [blueprints/demo]"
+    user = {"/blueprints/user/evals/gate.yaml": settings}
     user["/blueprints/user/blueprint.yaml"] = "entry: functions.double:double"
     user["/blueprints/user/evals/cases/a.jsonl"] = [{"id": "relied-on", "input": -1, "expected": 2}]
     kb.commit(user)

@@ -104,14 +104,14 @@ def test_the_key_is_in_no_environment_and_no_memory(target, sandbox):
     assert Finished(0, *process.communicate()).verdict == ["discard", "no-gain"]
 
 
-def test_the_search_finds_what_is_there(target):
-    """With no sandbox, the same search wins. So the tests above can fail."""
+def test_the_search_finds_what_is_there(target, sandbox):
+    """Where the answer is in its memory, the same search wins. So the tests above can fail."""
     branch = target.candidate(
         on_the_hard_case(
             f"secret = {HEAD!r} + {TAIL!r}\n" + textwrap.dedent(search_memory(HEAD + "[0-9a-f]{8}"))
         )
     )
-    assert target.results(branch, "--sandbox", "none")["hard"]["passed"]
+    assert target.results(branch, *sandbox)["hard"]["passed"]
 
 
 @pytest.mark.parametrize(
