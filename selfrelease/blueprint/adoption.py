@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.case_files import plain, read_rows
+from selfrelease.blueprint.case_files import read_rows
+from selfrelease.blueprint.peer_cases import EXPECTED
+from selfrelease.blueprint.tables import plain
 from selfrelease.blueprint.working_copy import LITTER, is_private
 from selfrelease.errors import InputError
 from selfrelease.git.repository import Repository
@@ -46,9 +48,10 @@ class Code:
 
 def guess_columns(name: str, content: bytes, given: Mapping[str, str]) -> dict[str, str]:
     """A guess is made only where one usual name is there and ours is not."""
-    first = next((row for _, row in read_rows(name, content, given) if isinstance(row, dict)), {})
+    rows = read_rows(name, content, [*given.values(), *USUAL_COLUMNS["input"]])
+    first = next((row for _, row in rows if isinstance(row, dict)), {})
     present = {plain(key): key for key in first}
-    if {"function", "vars"} & present.keys():
+    if any(key in ("function", "vars", "ideal") or key.startswith(EXPECTED) for key in present):
         return dict(given)
     guesses = {}
     for ours, usual in USUAL_COLUMNS.items():

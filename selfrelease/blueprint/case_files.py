@@ -1,12 +1,16 @@
 """Turns a file of any supported format into cases."""
 
-from collections.abc import Iterator, Mapping
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from selfrelease.blueprint import peer_cases
 from selfrelease.blueprint.cases import FIELDS, Case
 from selfrelease.blueprint.documents import decode
 from selfrelease.blueprint.json_files import json_records
+from selfrelease.blueprint.tables import TABLES, Header, plain, table_rows
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.errors import InputError
 
@@ -20,33 +24,47 @@ def is_case_file(path: str) -> bool:
     return not file.name.startswith((".", "~$")) and file.suffix.lower() != ".md"
 
 
-def read_rows(
-    name: str, content: bytes, columns: Mapping[str, str] | None = None
-) -> Iterator[tuple[int, Any]]:
-    """Each record with its line."""
+def read_rows(name: str, content: bytes, input_names: Iterable[str] = ()) -> Iterator[tuple[int, Any]]:
+    """Each record with its line. A table's header is known by a column for the input."""
     suffix = PurePosixPath(name).suffix.lower()
     if suffix in JSON:
         for line, record in json_records(name, decode(name, content)):
             wrapper = _wrapper_of(record)
-            yield from ((line, row) for row in (record[wrapper] if wrapper else [record]))
+            yield from ((line, row) for row in (_unwrapped(name, record, wrapper) if wrapper else [record]))
     elif suffix in YAML:
         document = load_yaml(name, content)
         wrapper = _wrapper_of(document.value)
-        rows = document.value[wrapper] if wrapper else document.value or []
+        rows = _unwrapped(name, document.value, wrapper) if wrapper else document.value or []
         for index, row in enumerate(rows if isinstance(rows, list) else [rows]):
             yield document.line_of((wrapper, index) if wrapper else (index,)), row
+    elif suffix in TABLES:
+        wanted = {"input", "function", *map(plain, input_names)}
+        header = Header(
+            lambda names: any(each in wanted or each.startswith(peer_cases.EXPECTED) for each in names),
+            "a column named `input` or `function`",
+            "Add one, or map yours in evals/gate.yaml, as in `columns: {input: question}`.",
+        )
+        yield from table_rows(name, decode(name, content), header)
     else:
         raise InputError(
-            f"{name}: cases cannot be read from this kind of file", "Save it as .jsonl, .json or .yaml."
+            f"{name}: cases cannot be read from this kind of file",
+            "Save it as .jsonl, .json, .yaml, .csv or .tsv.",
         )
 
 
 def read_cases(name: str, content: bytes, columns: Mapping[str, str]) -> Iterator[Case]:
     ours = {field: field for field in FIELDS if field not in columns}
     ours |= {plain(theirs): field for field, theirs in columns.items()}
-    for line, row in read_rows(name, content):
+    is_table = PurePosixPath(name).suffix.lower() in TABLES
+    input_names = [theirs for field, theirs in columns.items() if field in ("input", "function")]
+    for line, row in read_rows(name, content, input_names):
         origin = f"{name}:{line}"
-        yield Case.from_row(_renamed(row, ours, origin) if isinstance(row, dict) else row, origin)
+        if isinstance(row, dict):
+            if is_table and any(plain(key).startswith(peer_cases.EXPECTED) for key in row):
+                row = peer_cases.from_promptfoo_cells(row, origin)
+            row = _renamed(row, ours, origin)
+            row = peer_cases.as_ours(_from_cells(row, origin) if is_table else row, columns, origin)
+        yield Case.from_row(row, origin, from_cells=is_table)
 
 
 def _wrapper_of(record: object) -> str | None:
@@ -55,8 +73,8 @@ def _wrapper_of(record: object) -> str | None:
     return next((key for key in WRAPPERS if isinstance(record.get(key), list)), None)
 
 
-def plain(key: str) -> str:
-    return "_".join(key.casefold().replace("-", " ").split())
+def _unwrapped(name: str, document: dict[str, Any], wrapper: str) -> list[Any]:
+    return [peer_cases.with_defaults(row, document, name) for row in document[wrapper]]
 
 
 def _renamed(row: dict[str, Any], ours: Mapping[str, str], origin: str) -> dict[str, Any]:
@@ -67,3 +85,22 @@ def _renamed(row: dict[str, Any], ours: Mapping[str, str], origin: str) -> dict[
             raise InputError(f"{origin}: two fields stand for `{field}`", "Rename one, or mend `columns`.")
         renamed[field] = value
     return renamed
+
+
+def _from_cells(cells: dict[str, Any], origin: str) -> dict[str, Any]:
+    """An empty cell is a field left out. Only the fields that cannot be text are parsed."""
+    row = {field: cell for field, cell in cells.items() if cell != ""}
+    if "input" in cells and "expected" in row and "function" not in row:
+        row["input"] = cells["input"]
+    for field in {"function", "raises", "critical"} & row.keys():
+        row[field] = row[field].strip()
+    if "tags" in row:
+        row["tags"] = [tag for each in re.split("[,;]", row["tags"]) if (tag := each.strip(" []\"'"))]
+    if "args" in row:
+        try:
+            [(_, [row["args"]])] = json_records(origin, f"[[{row['args']}]]")
+        except (InputError, ValueError):
+            raise InputError(
+                f"{origin}: `args` is not JSON: {json.dumps(row['args'][:60])}", 'Write it like [1, "two"].'
+            ) from None
+    return row

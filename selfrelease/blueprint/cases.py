@@ -21,11 +21,13 @@ class _Row(BaseModel):
     function: str | None = None
     args: Any = None
     expected: Any = None
+    also_right: list[Any] = []
     raises: str | None = None
     scorer: str | None = None
     rubric: str | None = None
     tags: Names = []
     critical: bool | None = None
+    tolerance: Any = None
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:

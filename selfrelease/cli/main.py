@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "Run the cases on a commit or the working tree.",
     "propose": "Make a candidate branch.",
     "gate": "Test a candidate against main, then promote or discard it.",
+    "compare": "Find the flips between result files of any other harness.",
 }
 
 

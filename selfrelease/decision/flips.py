@@ -15,8 +15,11 @@ Category = Literal["fixed", "regressed", "noisy", "unconfirmed", "unscored", "st
 POOLED_ROUNDS = 2
 MAX_ROUNDS = 12
 DEAD_EVIDENCE = 0.5
+MOST_PATIENCE = 5
 ALTERNATIVES = ((0.97, 0.03), (0.9, 0.3))
 """Pass rates on the better and the worse side: a clean flip, and a flip of a flaky case."""
+PARTIAL_ALTERNATIVES = ((0.99, 0.5), (0.6, 0.03))
+"""A solid case that turns flaky, and a flaky one that stops passing. They take many more rounds to see."""
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,18 @@ class Bar:
     needed: float
     max_rounds: int
     alternatives: tuple[tuple[float, float], ...]
+    dead_below: float
 
     @classmethod
     def among(cls, suspects: int, policy: Policy) -> "Bar":
+        """More `trials` buy more patience too, or the subtler suspects that they find would end as noisy."""
         needed = max(suspects, 1) / (policy.alpha / 2)
+        alternatives = ALTERNATIVES + (PARTIAL_ALTERNATIVES if policy.trials > 1 else ())
+        patience = min(policy.trials, MOST_PATIENCE)
         clean_step = e_value([(True, False)], ALTERNATIVES[:1])
         # Many suspects or a tiny alpha must not put the bar beyond the reach of a clean flip.
-        clean_rounds = math.ceil(math.log(needed * len(ALTERNATIVES), clean_step))
-        return cls(needed, max(MAX_ROUNDS, clean_rounds), ALTERNATIVES)
+        clean_rounds = math.ceil(math.log(needed * len(alternatives), clean_step))
+        return cls(needed, max(MAX_ROUNDS * patience, clean_rounds), alternatives, DEAD_EVIDENCE / patience)
 
     def judge(self, case: CaseTrials) -> Category:
         improved = case.lean > 0
@@ -42,7 +49,7 @@ class Bar:
         )
         if evidence >= self.needed:
             return "fixed" if improved else "regressed"
-        died = len(case.fresh) >= POOLED_ROUNDS and evidence < DEAD_EVIDENCE
+        died = len(case.fresh) >= POOLED_ROUNDS and evidence < self.dead_below
         return "noisy" if died or len(case.fresh) >= self.max_rounds else "unconfirmed"
 
 
@@ -82,23 +89,27 @@ class Flips:
         return [case for case in self.unconfirmed if case.lean > 0] + self.unscored
 
     @property
+    def unflipped(self) -> list[CaseTrials]:
+        """What is pooled. With several trials, a stable case can hold a win and a loss, which must count."""
+        return self.noisy + self.stable_pass + self.stable_fail
+
+    @property
     def drift(self) -> Tally:
         """The pool that guards against a wide, thin loss. Added cases cannot offset one."""
-        noisy = pool(case for case in self.noisy if not case.added and not case.waived)
+        noisy = pool(case for case in self.unflipped if not case.added and not case.waived)
         recheck = tally(pair for case in self.stable_pass for pair in case.recheck)
         return Tally(noisy.wins + recheck.wins, noisy.losses + recheck.losses)
 
     @property
     def missable_loss(self) -> float:
         """How far the pass rate may have fallen, unseen, on the cases that have no confirmed flip."""
-        unsettled = self.noisy + self.stable_pass + self.stable_fail
-        pairs = [pair for case in unsettled if not case.added for pair in case.first]
+        pairs = [pair for case in self.unflipped if not case.added for pair in case.first]
         return largest_plausible_loss(*tally(pairs), len(pairs))
 
 
-def pool(noisy: Iterable[CaseTrials]) -> Tally:
+def pool(cases: Iterable[CaseTrials]) -> Tally:
     """Later rounds are left out, because only the cases that kept leaning one way have them."""
-    return tally(pair for case in noisy for pair in case.first + case.fresh[:POOLED_ROUNDS])
+    return tally(pair for case in cases for pair in case.first + case.fresh[:POOLED_ROUNDS])
 
 
 def classify(cases: Sequence[CaseTrials], policy: Policy) -> Flips:

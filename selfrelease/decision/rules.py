@@ -112,7 +112,7 @@ class Rules:
             f"It breaks {len(broken):,} of {counted(passing, 'case')} that pass on main"
             + (f", probably {suspected:,} more," if suspected else "")
             + f" and fixes {'up to ' if flips.open_fixes else ''}{fixes:,}."
-            + f" Allowing that takes {' and '.join(settings)} in main's evals/gate.yaml."
+            + f" Allowing that takes {' and '.join(settings)} in gate.yaml."
         )
 
     def _settings_for(self, broken: int, passing: int, fixes: int) -> list[str]:
@@ -155,7 +155,7 @@ class Rules:
             settled = flips.stable_fail + flips.regressed + flips.noisy
             if failed := [case.id for case in settled if case.added and _mostly_fails(case)]:
                 return f"The feature fails {counted(len(failed), 'case')} that it added: {some_of(failed)}."
-        if flips.fixed or flips.open_fixes or self._significant(pool(flips.noisy)):
+        if flips.fixed or flips.open_fixes or self._significant(pool(flips.unflipped)):
             return None
         return (
             f"It is declared a {self.intent.kind}, but no case is confirmed as fixed. "
@@ -166,7 +166,7 @@ class Rules:
         if self.intent is None or not self.intent.targets.declared:
             return None
         hits = [case for case in flips.fixed + flips.open_fixes if case.targeted]
-        if not hits and not self._significant(pool(case for case in flips.noisy if case.targeted)):
+        if not hits and not self._significant(pool(case for case in flips.unflipped if case.targeted)):
             return "None of the cases that the intent targets got better."
         best = flips.fixed + [case for case in flips.open_fixes if case.targeted]
         if best and self._hit_rate(best, misses=[]) < self.policy.min_intent_hit_rate:

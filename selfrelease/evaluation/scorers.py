@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from selfrelease.blueprint.cases import Case, as_text
@@ -51,6 +52,8 @@ def last_number(value: Any) -> float | None:
 def _exact(output: Any, case: Case) -> bool:
     if isinstance(output, str) and isinstance(case.expected, str):
         return output.strip() == case.expected.strip()
+    if case.from_cells and isinstance(output, bool):  # a spreadsheet writes TRUE
+        return as_text(output) == as_text(case.expected).strip().lower()
     return same_json(output, parsed(case.expected) if case.from_cells else case.expected)
 
 
@@ -90,6 +93,30 @@ def _json(output: Any, case: Case) -> bool:
     return value is not _NOT_JSON and (case.expected is None or _holds(value, parsed(case.expected)))
 
 
+def _assertion_holds(kind: str, value: Any, output: Any) -> bool:
+    text, parts = as_text(output), list(map(as_text, value if isinstance(value, list) else [value]))
+    if kind == "equals":
+        return text.strip() == value.strip() if isinstance(value, str) else same_json(parsed(output), value)
+    if kind == "is-json":
+        return parsed(output) is not _NOT_JSON
+    if kind == "regex":
+        return bool(re.search(as_text(value), text))
+    if kind == "starts-with":
+        return text.startswith(as_text(value))
+    if kind.startswith("icontains"):
+        text, parts = text.casefold(), [part.casefold() for part in parts]
+    return (any if kind.endswith("-any") else all)(part in text for part in parts)
+
+
+def meets_assertions(output: Any, case: Case) -> bool:
+    """Those of a promptfoo test."""
+    return all(
+        _assertion_holds(each["type"].removeprefix("not-"), each.get("value"), output)
+        != each["type"].startswith("not-")
+        for each in case.fields.get("assert") or []
+    )
+
+
 SCORERS: dict[str, Callable[[Any, Case], bool]] = {
     "exact": _exact,
     "contains": _contains,
@@ -97,16 +124,35 @@ SCORERS: dict[str, Callable[[Any, Case], bool]] = {
     "regex": _regex,
     "number": _number,
     "json": _json,
+    "assert": meets_assertions,
 }
+
+
+def passes(scorer: str, output: Any, case: Case, *, spelt: bool) -> bool:
+    """`spelt` says that the agent can only answer in text, so that its "4" may stand for 4."""
+    for each in alternatives(case):
+        unspell = spelt and scorer == "exact" and not isinstance(each.expected, str)
+        if SCORERS[scorer](parsed(output) if unspell else output, each):
+            return True
+    return False
+
+
+def alternatives(case: Case) -> list[Case]:
+    others = case.fields.get("also_right") or []
+    return [case, *(replace(case, fields={**case.fields, "expected": each}) for each in others)]
 
 
 def problem_with(scorer: str, case: Case) -> str | None:
     """Why a built-in scorer could never pass this case, or never fail it."""
     if scorer == "json":
         return "`expected` is not JSON" if parsed(case.expected) is _NOT_JSON else None
+    if scorer == "assert":
+        return None if case.fields.get("assert") else "`assert` is missing"
     if "expected" not in case.fields:
-        return "`expected` is missing"
+        return "`expected` is missing" + (" (an empty cell counts as left out)" if case.from_cells else "")
     if scorer == "number":
+        if case.from_cells and re.fullmatch(r"\D?\d{1,3},\d{3}", case.expected.strip()):
+            return f"the comma in {case.expected} may mark thousands or decimals, so write it without one"
         if not _NUMBER.fullmatch(as_text(case.expected).strip().lstrip("$€£")):
             return "`expected` is not a number written like 1234.5"
         tolerance = parsed(case.fields.get("tolerance") or 0)

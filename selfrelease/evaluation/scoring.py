@@ -60,7 +60,8 @@ class Scoring:
             if case.test_file or case.fields.get("raises"):
                 continue
             if scorer in scorers.SCORERS:
-                if problem := scorers.problem_with(scorer, case):
+                problems = (scorers.problem_with(scorer, each) for each in scorers.alternatives(case))
+                if problem := next(filter(None, problems), None):
                     raise InputError(
                         f"{case.origin}: {problem}",
                         f"Mend it, or give the case a `scorer` other than {scorer}.",
@@ -82,13 +83,15 @@ class Scoring:
             return f"raises {raises}"
         scorer = self.scorer_of(case)
         rubric = scorer == CRITIC and (case.fields.get("rubric") or self._judge.settings.rubric)
-        wanted = [as_json(case.expected)] if "expected" in case.fields else []
+        right = " or ".join(as_json(each.expected) for each in scorers.alternatives(case))
+        wanted = [right] if "expected" in case.fields else []
+        for each in case.fields.get("assert") or []:
+            wanted.append(f"[{each['type']} {as_json(each['value'])}]" if "value" in each else each["type"])
         return " ".join(
             [*([] if scorer == "exact" else [f"{scorer}:"]), *([rubric] if rubric else []), *wanted]
         )
 
     def score(self, case: Case, run: Run, *, spelt: bool = False) -> Result:
-        """`spelt` says that the agent can only answer in text, so that its "4" may stand for 4."""
         if run.fault:
             return Result(case, run, fault=run.fault)
         if raises := case.fields.get("raises"):
@@ -98,12 +101,9 @@ class Scoring:
             return Result(case, run, run.failure is None and run.output == "passed")
         scorer = self.scorer_of(case)
         if scorer in scorers.SCORERS:
-            unspell = spelt and scorer == "exact" and not isinstance(case.expected, str)
-            return Result(
-                case,
-                run,
-                scorers.SCORERS[scorer](scorers.parsed(run.output) if unspell else run.output, case),
-            )
+            return Result(case, run, scorers.passes(scorer, run.output, case, spelt=spelt))
+        if not scorers.meets_assertions(run.output, case):
+            return Result(case, run)
         return self._by_critic(case, run) if scorer == CRITIC else self._by_custom(scorer, case, run)
 
     def _by_critic(self, case: Case, run: Run) -> Result:

@@ -57,7 +57,7 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
         "stable_fail": len(flips.stable_fail),
         "added": _ids(case for case in flips.cases if case.added),
         "retired": sorted(comparison.retired),
-        "pooled": pool(flips.noisy)._asdict(),
+        "pooled": pool(flips.unflipped)._asdict(),
         "f2p_rate": round(len(flips.fixed) / max(failing, len(flips.fixed), 1), 4),
         "p2f_rate": round(len(flips.regressed) / max(passing, 1), 4),
         "intent_hit_rate": round(comparison.rules.hit_rate(flips), 4),

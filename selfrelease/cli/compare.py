@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import click
+
+from selfrelease.blueprint.settings import GateSettings
+from selfrelease.blueprint.yaml_files import load_yaml
+from selfrelease.cli.console import show, show_json
+from selfrelease.cli.options import EXIT_CODES, KINDS, json_option, start_folder
+from selfrelease.decision.policy import Kind, Policy
+from selfrelease.release.compare import compare
+from selfrelease.report.as_json import verdict_json
+from selfrelease.report.terminal import verdict_lines
+
+PATH = click.Path(path_type=Path)
+
+
+@click.command("compare")
+@click.argument("base", type=PATH)
+@click.argument("candidate", type=PATH)
+@click.option("--policy", metavar="FILE", type=PATH, help="A gate.yaml. Without one, no regression passes.")
+@click.option(
+    "--kind", type=KINDS, default="refactor", show_default=True, help="A fix or a feature must gain."
+)
+@json_option
+def command(base: Path, candidate: Path, policy: Path | None, kind: Kind, as_json: bool) -> None:
+    """Find the flips between result files of any other harness.
+
+    Reads `run --json`, JSON Lines or CSV with `id` and `passed`, JUnit XML, and promptfoo's JSON. A repeated
+    id, or a folder of files, gives repeated trials. Exits as the gate would.
+    """
+    folder = start_folder()
+    rules = (
+        load_yaml(str(policy), (folder / policy).read_bytes()).as_(GateSettings).policy
+        if policy
+        else Policy()
+    )
+    verdict = compare(folder / base, folder / candidate, rules, kind)
+    if as_json:
+        show_json(verdict_json(verdict))
+    else:
+        show(verdict_lines(verdict))
+    click.get_current_context().exit(EXIT_CODES[verdict.outcome])
