@@ -73,7 +73,7 @@ def test_an_openai_evals_sample_is_a_conversation_with_any_of_its_ideals(empty, 
 
 
 def test_a_rubric_goes_to_the_critic_and_a_hard_assertion_overrides_it(empty, model):
-    rows = "word,__description,__expected1,__expected2\nok,a,llm-rubric: Kind.,contains:ok\nno,b,grade:Kind.,contains:no\n"
+    rows = "word,__expected1,__expected2\nok,llm-rubric: Kind.,contains:ok\nno,grade:Kind.,contains:no\n"
     empty.commit({"evals/cases/a.csv": rows})
     model.script = by_role(agent="ok", critic={"description": "Kind.", "passed": True, "symptom": "none"})
     assert [result["passed"] for result in empty.results().values()] == [True, False]

@@ -4,7 +4,7 @@ from tests.support.scripted_model import ScriptedModel
 
 FILES = {
     "blueprint.yaml": "entry: agent:answer",
-    "agent.py": "import os, helper\nanswer = lambda text: text + helper.A + open('b').read() + os.environ['C']",
+    "agent.py": "import os, helper\nanswer = lambda x: x + helper.A + open('b').read() + os.environ['C']",
     "helper.py": "A = 'a'",
     "b": "b",
     "evals/gate.yaml": "env: [C]\nscorer: same",

@@ -14,7 +14,8 @@ PYTHON_AGENT = """
         if how == "chat":
             return client.chat.completions.create(**chat).choices[0].message.content
         if how == "chat stream":
-            return "".join(each.choices[0].delta.content for each in client.chat.completions.create(**chat, stream=True))
+            chunks = client.chat.completions.create(**chat, stream=True)
+            return "".join(each.choices[0].delta.content for each in chunks)
         if how == "responses":
             return client.responses.create(model="m", input="hi").output_text
         if how == "responses stream":
