@@ -13,7 +13,7 @@ from selfrelease.cache import key_of
 from selfrelease.errors import SelfreleaseError
 from selfrelease.model.provider import Provider
 from selfrelease.model.replay import Replay
-from selfrelease.model.replies import Content, Reply, content_of
+from selfrelease.model.replies import Content, Reply, content_of, lacks_usage, without_usage_chunk
 from selfrelease.model.trace import Call
 
 PATHS = ("/chat/completions", "/responses", "/embeddings", "/completions")
@@ -83,6 +83,7 @@ class Broker:
         try:
             reply = Reply.from_bytes(self._replay.fetch(key, lambda: self._buy(path, request)))
             self.calls.append(Call.of(request, content_of(reply), self.calls))
+            reply = without_usage_chunk(reply) if lacks_usage(path, request) else reply
         except _RefusedError as refused:
             reply = refused.reply
             refusal = {"status": reply.status, "refusal": reply.error()["message"]}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from selfrelease.errors import InputError, OutageError, SelfreleaseError
 from selfrelease.model.budget import Budget
-from selfrelease.model.replies import Content, Reply, content_of, without_usage_chunk
+from selfrelease.model.replies import Content, Reply, content_of, lacks_usage
 from selfrelease.model.throttle import Throttle
 
 if TYPE_CHECKING:
@@ -93,10 +93,7 @@ class Provider:
         if reservation.output_cap:
             sent = {name: value for name, value in sent.items() if name not in CAP_NAMES}
             sent[cap_name] = max(reservation.output_cap // answers, 1)
-        needs_usage = (
-            path.endswith("/completions") and request.get("stream") and "stream_options" not in request
-        )
-        if needs_usage:
+        if lacks_usage(path, request):
             sent["stream_options"] = {"include_usage": True}
 
         content, answered = Content(), False
@@ -119,7 +116,7 @@ class Provider:
         self._answered += 1
         self._failed_in_a_row = 0
         self._throttle.succeeded()
-        return (without_usage_chunk(reply) if needs_usage else reply), content
+        return reply, content
 
     def _send(self, path: str, request: dict[str, Any]) -> Reply:
         import httpx2  # these take most of a second, which a gate with no model calls need not pay

@@ -54,6 +54,11 @@ def content_of(reply: Reply) -> Content:
     return content
 
 
+def lacks_usage(path: str, request: dict[str, Any]) -> bool:
+    """A stream reports its tokens only if asked to, so we ask on the client's behalf."""
+    return path.endswith("/completions") and bool(request.get("stream")) and "stream_options" not in request
+
+
 def without_usage_chunk(reply: Reply) -> Reply:
     """A chunk with no choices breaks clients that did not ask for one."""
     events = reply.body.replace(b"\r\n", b"\n").split(b"\n\n")
