@@ -2,7 +2,9 @@
 
 import fnmatch
 import json
-from collections.abc import Callable, Iterator, Mapping
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +16,7 @@ from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.errors import InputError
 from selfrelease.git.objects import store_files
-from selfrelease.git.snapshot import SUBMODULE, SYMLINK, Snapshot, is_within
+from selfrelease.git.snapshot import EXECUTABLE, SUBMODULE, SYMLINK, Snapshot, is_within
 
 
 def matches(path: str, pattern: str) -> bool:
@@ -24,13 +26,24 @@ def matches(path: str, pattern: str) -> bool:
     )
 
 
+def in_scope(path: str, folder: str, scope: Sequence[str]) -> bool:
+    """`*` crosses folders, so a path outside the blueprint is matched only from the repository's root."""
+    patterns = [posixpath.normpath(f"{folder}/{pattern}") for pattern in scope]
+    patterns += [pattern for pattern in scope if re.match(r"[^*?\[]+/", pattern)]
+    return any(matches(path, pattern) for pattern in patterns)
+
+
 class Blueprint:
     def __init__(self, name: str, snapshot: Snapshot) -> None:
         self.name, self.snapshot = name, snapshot
         self.folder = layout.folder_of(name)
 
     def path(self, inner_path: str) -> str:
-        return f"{self.folder}/{inner_path}"
+        return posixpath.normpath(f"{self.folder}/{inner_path}")
+
+    def inner_path(self, path: str) -> str:
+        """That of an included file starts with `../`."""
+        return posixpath.relpath(f"/{path}", f"/{self.folder}")
 
     def files(self, inner_folder: str) -> Snapshot:
         return self.snapshot.under(self.path(inner_folder))
@@ -44,7 +57,13 @@ class Blueprint:
 
     def with_files(self, texts: Mapping[str, str]) -> "Blueprint":
         files = {self.path(inner_path): text.encode(errors="replace") for inner_path, text in texts.items()}
-        return Blueprint(self.name, self.snapshot | store_files(self.snapshot.repository, files))
+        written = store_files(self.snapshot.repository, files).entries
+        modes = {path: self.snapshot.entries[path].mode for path in written if path in self.snapshot}
+        entries = {
+            path: entry._replace(mode=EXECUTABLE) if modes.get(path) == EXECUTABLE else entry
+            for path, entry in written.items()
+        }
+        return Blueprint(self.name, self.snapshot | Snapshot(self.snapshot.repository, entries))
 
     @cached_property
     def exists(self) -> bool:
@@ -70,6 +89,10 @@ class Blueprint:
         ]
         require_unique_ids(cases)
         return cases
+
+    @property
+    def has_holdout(self) -> bool:
+        return any(map(is_case_file, self.files(layout.HOLDOUT).entries))
 
     @cached_property
     def test_files(self) -> list[str]:
@@ -116,6 +139,12 @@ class Blueprint:
     def runtime_in(self, snapshot: Snapshot) -> Snapshot:
         """The files of a tree that this blueprint may see while it runs."""
         return snapshot.where(lambda path: self.owns(path) and layout.is_runtime(path))
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for two versions that run and are judged alike, whatever their intents and sealed sets."""
+        judges = self.files(layout.EVALS).where(lambda path: not is_within(path, self.path(layout.HOLDOUT)))
+        return (self.runtime_in(self.snapshot) | judges).digest()
 
     def _load(self, inner_path: str, model: type[ModelT]) -> ModelT:
         misspelt = inner_path.replace(".yaml", ".yml")

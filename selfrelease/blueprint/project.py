@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.errors import InputError
@@ -43,6 +44,14 @@ class Project:
         if tip := self.repository.branch_tip(self.main_branch):
             return tip
         raise InputError(f"The main branch `{self.main_branch}` is gone", "Restore it from `git reflog`.")
+
+    def blueprint_on_main(self, name: str | None) -> tuple[str, Blueprint]:
+        """Main's commit, and the blueprint as it stands there."""
+        commit = self.main_tip()
+        snapshot = Snapshot.of(self.repository, commit)
+        blueprint = Blueprint(choose_blueprint(snapshot, name), snapshot)
+        blueprint.validate()
+        return commit, blueprint
 
     @property
     def state_folder(self) -> Path:

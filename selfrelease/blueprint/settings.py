@@ -65,6 +65,7 @@ class GateSettings(Policy):
     network: bool = False
     env: Names = []
     max_calls_per_case: int = Field(50, ge=0)
+    unseen_share: float = Field(0.25, ge=0, lt=1)
 
     @property
     def policy(self) -> Policy:

@@ -10,10 +10,11 @@ from rich.text import Text
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import blueprint_names
+from selfrelease.blueprint.splits import in_both
 from selfrelease.cli.console import show
 from selfrelease.cli.options import open_project, start_folder, work_options
 from selfrelease.cli.run import snapshot_at
-from selfrelease.decision.rules import counted
+from selfrelease.decision.rules import counted, some_of
 from selfrelease.errors import InputError, SelfreleaseError
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.session import Options, Session
@@ -107,6 +108,12 @@ def _model(engine: Engine) -> str:
 def _blueprint(session: Session, blueprint: Blueprint) -> str:
     blueprint.validate()
     sealed = blueprint.cases_in(layout.HOLDOUT)
+    if twice := in_both(blueprint.cases, sealed):
+        raise InputError(
+            f"{counted(len(twice), 'holdout case')} also among the development cases, so not sealed: "
+            f"{some_of(case.origin for case in twice)}",
+            "Remove each from one of the two sets.",
+        )
     with Runner(session, blueprint) as runner:
         runner.scoring.check([*blueprint.cases, *sealed])
     counts: dict[str, Sized] = {

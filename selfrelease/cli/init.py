@@ -1,4 +1,5 @@
 import shlex
+import sys
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from selfrelease.blueprint.cases import require_unique_ids
 from selfrelease.blueprint.documents import Document, check_size
 from selfrelease.blueprint.project import Project
 from selfrelease.blueprint.settings import BlueprintSpec
+from selfrelease.blueprint.splits import split_file
 from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.cli.console import say
 from selfrelease.cli.options import program, start_folder
@@ -20,6 +22,8 @@ from selfrelease.git.snapshot import is_within
 from selfrelease.release.setup import add_blueprint, open_or_create
 
 PROMPT_EXAMPLE = "triage"
+USUAL_HOLDOUT = 0.3
+FEWEST_TO_OFFER_A_HOLDOUT = 20
 FIRST_REQUEST = (
     """propose "Count the vowels in a text" --name count_vowels --example 'count_vowels("Area") == 3'"""
 )
@@ -35,6 +39,12 @@ FIRST_REQUEST = (
 @click.option("--entry", metavar="MODULE:FUNCTION", help="Adopt this agent where it is.")
 @click.option("--cases", metavar="FILE", type=click.Path(path_type=Path), help="Copy these cases in.")
 @click.option(
+    "--holdout",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1, max_open=True),
+    help="Seal this share of the cases, such as 0.3. In a terminal, you are asked.",
+)
+@click.option(
     "--column", metavar="FIELD=NAME", multiple=True, help="Your name for a field, as in input=question."
 )
 @click.option(
@@ -45,16 +55,19 @@ def command(
     template: str | None,
     entry: str | None,
     cases: Path | None,
+    holdout: float | None,
     column: tuple[str, ...],
     scorer: str,
 ) -> None:
     """Start a knowledge base, or adopt an existing agent. Commits a new blueprint NAME."""
     if entry and template:
         raise InputError("--entry adopts your agent, so it takes no --template", "Leave one out.")
+    if holdout and not cases:
+        raise InputError("--holdout splits a file of cases", "Name it with --cases.")
     is_agent = bool(entry) or template == "prompt"
     name = layout.check_name(name or ("agent" if is_agent else "toolbox"))
     spec = Document("--entry", {"entry": entry}).as_(BlueprintSpec)
-    case_files, columns = _case_files(start_folder() / cases, column) if cases else ({}, {})
+    case_files, columns = _case_files(start_folder() / cases, column, holdout) if cases else ({}, {})
     repository = open_or_create(start_folder())
 
     settings: dict[str, object] = {"scorer": scorer, "columns": columns}
@@ -75,6 +88,11 @@ def command(
 
     branch, main = repository.current_branch(), Project.open(repository).main_branch
     say(f"Committed {blueprint.folder} on {branch}, with {counted(len(blueprint.cases), 'case')}.")
+    if blueprint.has_holdout:
+        sealed = counted(len(blueprint.cases_in(layout.HOLDOUT)), "more case")
+        say(f"Sealed {sealed} in {layout.HOLDOUT}/. Only `selfrelease holdout` runs them.")
+    elif cases and holdout is None:
+        say(f"No case is sealed. Before `evolve`, move some to {layout.HOLDOUT}/, as --holdout 0.3 does.")
     for key in ("include", "python", "columns"):
         if settings.get(key):
             say(f"{key}: {settings[key]} (change it in {blueprint.path(layout.GATE_SETTINGS)})")
@@ -83,7 +101,9 @@ def command(
     say(f"Next: {shlex.join(program())} {'run' if blueprint.cases or entry else FIRST_REQUEST}")
 
 
-def _case_files(path: Path, given: tuple[str, ...]) -> tuple[dict[str, bytes], dict[str, str]]:
+def _case_files(
+    path: Path, given: tuple[str, ...], holdout: float | None
+) -> tuple[dict[str, bytes], dict[str, str]]:
     if not all("=" in each for each in given):
         raise InputError("--column takes FIELD=NAME", "Write it like --column input=question.")
     check_size(str(path), path.stat().st_size)
@@ -93,7 +113,16 @@ def _case_files(path: Path, given: tuple[str, ...]) -> tuple[dict[str, bytes], d
     require_unique_ids(cases)
     if not cases:
         raise InputError(f"{path} holds no cases", "Add a row with an input and what is expected.")
-    return {f"{layout.CASES}/{path.name.lstrip('.')}": content}, columns
+    name = path.name.lstrip(".")
+    if holdout is None and len(cases) >= FEWEST_TO_OFFER_A_HOLDOUT and sys.stdin.isatty():
+        question = (
+            f"Seal {USUAL_HOLDOUT:.0%} of the {len(cases):,} cases, to show later whether gains are real?"
+        )
+        holdout = USUAL_HOLDOUT if click.confirm(question, default=True, err=True) else 0
+    if not holdout:
+        return {f"{layout.CASES}/{name}": content}, columns
+    name, development, sealed = split_file(name, content, columns, holdout)
+    return {f"{layout.CASES}/{name}": development, f"{layout.HOLDOUT}/{name}": sealed}, columns
 
 
 def _adopt(repository: Repository, entry: str, cases: Path | None) -> Code:

@@ -19,6 +19,8 @@ COMMANDS = {
     "run": "Run the cases on a commit or the working tree.",
     "propose": "Make a candidate branch.",
     "gate": "Test a candidate against main, then promote or discard it.",
+    "evolve": "Improve an agent from its failures: propose, gate, repeat.",
+    "holdout": "Score main on the sealed set, once a release.",
     "compare": "Find the flips between result files of any other harness.",
 }
 

@@ -17,6 +17,9 @@ EXIT_CODES = {"promote": 0, "discard": 1, "hold": 3}
 
 blueprint_option = click.option("--blueprint", metavar="NAME", help="Needed only where there are several.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+scope_option = click.option(
+    "--scope", metavar="GLOB", multiple=True, help="What the change may touch, from the blueprint's folder."
+)
 KINDS = click.Choice(["fix", "feature", "refactor"], case_sensitive=False)
 
 _WORK_OPTIONS = (

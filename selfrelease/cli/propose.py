@@ -5,7 +5,16 @@ from rich.text import Text
 
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.cli.console import say, show
-from selfrelease.cli.options import KINDS, blueprint_option, open_project, open_session, program, work_options
+from selfrelease.cli.options import (
+    KINDS,
+    blueprint_option,
+    open_project,
+    open_session,
+    program,
+    scope_option,
+    work_options,
+)
+from selfrelease.cli.review import show_candidate
 from selfrelease.decision.policy import Intent, Kind
 from selfrelease.decision.rules import counted, some_of
 from selfrelease.errors import InputError
@@ -13,6 +22,8 @@ from selfrelease.evaluation.session import Options
 from selfrelease.extend.pipeline import ITERATIONS
 from selfrelease.extend.propose import propose_function
 from selfrelease.extend.requirement import Request
+from selfrelease.improve.propose import Task, propose_fix
+from selfrelease.release.candidate import Candidate
 from selfrelease.release.proposal import from_worktree
 from selfrelease.report.function import function_lines
 from selfrelease.report.text import cost_of
@@ -42,9 +53,7 @@ from selfrelease.report.text import cost_of
     type=KINDS,
     help="A fix (the default) or a feature must gain. A refactor need only break nothing.",
 )
-@click.option(
-    "--scope", metavar="GLOB", multiple=True, help="What the change may touch, from the blueprint's folder."
-)
+@scope_option
 @blueprint_option
 @work_options
 def command(
@@ -62,6 +71,7 @@ def command(
     """Make a candidate branch, and print its name. Main and your checkout stay as they are.
 
     With a REQUEST, a model writes the function test-first. With --from-worktree, the candidate is your edits.
+    With neither, a model diagnoses main's failures and writes a fix.
     """
     _refuse_mixed_modes(request is not None, edits, bool(name or example), bool(message or kind), bool(scope))
     if edits:
@@ -70,8 +80,10 @@ def command(
         branch = _propose_edits(
             Intent(kind=kind or "fix", summary=message or "", scope=list(scope)), blueprint
         )
+    elif request is None:
+        branch = _propose_fix(Task(blueprint, scope), options)
     else:
-        branch = _propose_function(Request.of(request or "", name, example), blueprint, iterations, options)
+        branch = _propose_function(Request.of(request, name, example), blueprint, iterations, options)
     click.echo(branch)
     sandbox = [] if options.sandbox == "auto" else ["--sandbox", options.sandbox]
     show([Text.assemble("Next: ", (shlex.join([*program(), "gate", branch, *sandbox]), "bold"))], err=True)
@@ -105,3 +117,11 @@ def _propose_function(request: Request, blueprint: str | None, iterations: int, 
         show(function_lines(accepted.source, checks, accepted.revisions), err=True)
         say(f"Accepted in {counted(accepted.iterations, 'iteration')}; {cost_of(session.usage())}")
     return proposed.branch
+
+
+def _propose_fix(task: Task, options: Options) -> str:
+    with open_session(options) as session:
+        branch, plan = propose_fix(session, task)
+        show_candidate(Candidate.pin(session.project, branch), plan)
+        say(cost_of(session.usage()))
+    return branch

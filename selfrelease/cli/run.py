@@ -6,8 +6,7 @@ from selfrelease.blueprint.project import Project, choose_blueprint
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
-from selfrelease.decision.rules import counted
-from selfrelease.errors import InputError, OutageError
+from selfrelease.errors import InputError
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.session import Options
 from selfrelease.evaluation.suite import Suite
@@ -42,11 +41,7 @@ def command(ref: str | None, blueprint: str | None, as_json: bool, options: Opti
             show([*result_lines(runner, results), footer])
         else:
             click.echo(f"{version.name} has no cases yet. Add some under {version.path('evals/cases/')}.")
-        if faults := [result.fault for result in results if result.fault]:
-            problem = runner.environment.redact(
-                f"{counted(len(faults), 'run')} could not be scored: {faults[0]}"
-            )
-            raise session.engine.halt if isinstance(session.engine.halt, InputError) else OutageError(problem)
+        runner.require_scored(results)
 
 
 def snapshot_at(project: Project, ref: str | None) -> Snapshot:

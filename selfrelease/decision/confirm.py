@@ -23,10 +23,10 @@ def confirm(cases: Sequence[CaseTrials], rules: Rules, rerun: Rerun, *, costly: 
     `costly` says that reruns take money or minutes. Free ones go on past a certain promotion, and
     settle a first batch of fixes past a certain discard, for the sake of a complete report.
     """
-    bars = bars_for(cases, rules.policy)
-    flips = classify(cases, rules.policy)
+    bars = bars_for(cases, rules.policy, rules.attempts)
+    flips = classify(cases, rules.policy, rules.attempts)
     for lean, smallest_batch in ((-1, REGRESSIONS_AT_ONCE), (1, FIXES_AT_ONCE)):
-        waiting = sorted((case for case in flips.unconfirmed if case.lean == lean), key=_urgency)
+        waiting = sorted(flips.likely_fixes if lean > 0 else flips.likely_regressions, key=_urgency)
         done = 0
         while done < len(waiting):
             if (costly or done) and rules.regression(flips):
@@ -36,12 +36,12 @@ def confirm(cases: Sequence[CaseTrials], rules: Rules, rerun: Rerun, *, costly: 
             size = max(smallest_batch if costly else FREE_AT_ONCE, done // 2)
             _settle(waiting[done : done + size], bars[lean], rerun)
             done += size
-            flips = classify(cases, rules.policy)
+            flips = classify(cases, rules.policy, rules.attempts)
 
     if flips.drift.losses > flips.drift.wins and not rules.reasons(flips):
         for _ in range(RECHECK_ROUNDS):
             rerun([case for case in flips.stable_pass if not case.fault and not case.added], "recheck")
-        flips = classify(cases, rules.policy)
+        flips = classify(cases, rules.policy, rules.attempts)
     return flips
 
 

@@ -43,6 +43,8 @@ class Bar:
         return cls(needed, max(MAX_ROUNDS * patience, clean_rounds), alternatives, DEAD_EVIDENCE / patience)
 
     def judge(self, case: CaseTrials) -> Category:
+        if case.memorised:
+            return "unconfirmed"
         improved = case.lean > 0
         evidence = e_value(
             ((pair.candidate, pair.main) if improved else pair for pair in case.fresh), self.alternatives
@@ -53,10 +55,10 @@ class Bar:
         return "noisy" if died or len(case.fresh) >= self.max_rounds else "unconfirmed"
 
 
-def bars_for(cases: Iterable[CaseTrials], policy: Policy) -> dict[int, Bar]:
-    """The bar for each lean. Each direction shares half of alpha among its suspects."""
-    suspects = Counter(case.lean for case in cases)
-    return {lean: Bar.among(suspects[lean], policy) for lean in (1, -1)}
+def bars_for(cases: Iterable[CaseTrials], policy: Policy, attempts: int = 1) -> dict[int, Bar]:
+    """The bar for each lean. Half of alpha is shared among its suspects, and for gains among attempts."""
+    suspects = Counter(case.lean for case in cases if not case.memorised)
+    return {1: Bar.among(max(suspects[1], 1) * attempts, policy), -1: Bar.among(suspects[-1], policy)}
 
 
 @dataclass
@@ -84,9 +86,21 @@ class Flips:
         return self.stable_pass + self.regressed + [case for case in unsure if case.passed_on_main]
 
     @property
+    def likely_fixes(self) -> list[CaseTrials]:
+        return [case for case in self.unconfirmed if case.lean > 0 and not case.memorised]
+
+    @property
+    def likely_regressions(self) -> list[CaseTrials]:
+        return [case for case in self.unconfirmed if case.lean < 0]
+
+    @property
+    def memorised(self) -> list[CaseTrials]:
+        return [case for case in self.unconfirmed if case.memorised]
+
+    @property
     def open_fixes(self) -> list[CaseTrials]:
         """The cases that more trials could still show to be fixed."""
-        return [case for case in self.unconfirmed if case.lean > 0] + self.unscored
+        return self.likely_fixes + self.unscored
 
     @property
     def unflipped(self) -> list[CaseTrials]:
@@ -112,8 +126,8 @@ def pool(cases: Iterable[CaseTrials]) -> Tally:
     return tally(pair for case in cases for pair in case.first + case.fresh[:POOLED_ROUNDS])
 
 
-def classify(cases: Sequence[CaseTrials], policy: Policy) -> Flips:
-    bars = bars_for(cases, policy)
+def classify(cases: Sequence[CaseTrials], policy: Policy, attempts: int = 1) -> Flips:
+    bars = bars_for(cases, policy, attempts)
     flips = Flips()
     for case in cases:
         if case.fault:

@@ -19,6 +19,7 @@ Outcome = Literal["promote", "discard", "hold"]
 OUTCOME_OF: dict[str, Outcome] = {
     "out-of-scope": "discard",
     "forged": "discard",
+    "declined": "discard",
     "regression": "discard",
     "drift": "discard",
     "needs-approval": "hold",
@@ -66,6 +67,10 @@ class Rules:
     intent: Intent | None
     """None for a blueprint that the change touches but is not aimed at: it need only be safe."""
 
+    @property
+    def attempts(self) -> int:
+        return self.intent.attempts if self.intent else 1
+
     def reasons(self, flips: Flips) -> list[Reason]:
         messages = {
             "regression": self.regression(flips),
@@ -82,7 +87,7 @@ class Rules:
 
     def promotion_is_certain(self, flips: Flips) -> bool:
         """Whether the candidate has earned its release even if no open suspect is a fix."""
-        if any(case.lean < 0 for case in flips.unconfirmed) or flips.unscored:
+        if flips.likely_regressions or flips.unscored:
             return False
         # Leaving likely fixes out tilts the pool towards losses, so a lean that way is never
         # acted on: the suspects are settled instead.
@@ -106,7 +111,7 @@ class Rules:
         fixes = sum(not case.added for case in flips.fixed + flips.open_fixes)
         if not self._settings_for(len(broken), passing, fixes):
             return None
-        suspected = sum(case.lean < 0 and not case.waived for case in flips.unconfirmed)
+        suspected = sum(not case.waived for case in flips.likely_regressions)
         settings = self._settings_for(len(broken) + suspected, passing, fixes)
         return (
             f"It breaks {len(broken):,} of {counted(passing, 'case')} that pass on main"
@@ -155,8 +160,13 @@ class Rules:
             settled = flips.stable_fail + flips.regressed + flips.noisy
             if failed := [case.id for case in settled if case.added and _mostly_fails(case)]:
                 return f"The feature fails {counted(len(failed), 'case')} that it added: {some_of(failed)}."
-        if flips.fixed or flips.open_fixes or self._significant(pool(flips.unflipped)):
+        if flips.fixed or flips.open_fixes or self._is_gain(pool(flips.unflipped)):
             return None
+        if flips.memorised:
+            return (
+                f"It gains only on {counted(len(flips.memorised), 'case')} whose input it quotes. "
+                "Add a case of the same kind that it does not quote."
+            )
         return (
             f"It is declared a {self.intent.kind}, but no case is confirmed as fixed. "
             "If it should change nothing, declare `kind: refactor`."
@@ -166,7 +176,7 @@ class Rules:
         if self.intent is None or not self.intent.targets.declared:
             return None
         hits = [case for case in flips.fixed + flips.open_fixes if case.targeted]
-        if not hits and not self._significant(pool(case for case in flips.unflipped if case.targeted)):
+        if not hits and not self._is_gain(pool(case for case in flips.unflipped if case.targeted)):
             return "None of the cases that the intent targets got better."
         best = flips.fixed + [case for case in flips.open_fixes if case.targeted]
         if best and self._hit_rate(best, misses=[]) < self.policy.min_intent_hit_rate:
@@ -181,8 +191,11 @@ class Rules:
             return 1.0
         return sum(case.targeted for case in fixes) / max(len(fixes) + len(misses), 1)
 
-    def _significant(self, pooled: Tally) -> bool:
-        return pooled.wins > pooled.losses and sign_test(*pooled) <= self.policy.alpha / 2
+    def _is_gain(self, pooled: Tally) -> bool:
+        return self._significant(pooled, self.attempts)
+
+    def _significant(self, pooled: Tally, attempts: int = 1) -> bool:
+        return pooled.wins > pooled.losses and sign_test(*pooled) <= self.policy.alpha / 2 / attempts
 
 
 def _mostly_fails(case: CaseTrials) -> bool:

@@ -26,11 +26,15 @@ def wilson_interval(passes: float, total: int, confidence: float = 0.95) -> tupl
 
 
 def largest_plausible_loss(wins: int, losses: int, pairs: int, confidence: float = 0.95) -> float:
-    """The upper end of Bonett and Price's interval for a difference between paired pass rates."""
+    return max(-paired_interval(wins, losses, pairs, confidence)[0], 0.0)
+
+
+def paired_interval(wins: int, losses: int, pairs: int, confidence: float = 0.95) -> tuple[float, float]:
+    """Bonett and Price's interval for the gain in pass rate over paired trials."""
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     won, lost = (wins + 1) / (pairs + 2), (losses + 1) / (pairs + 2)
     margin = z * math.sqrt((won + lost - (lost - won) ** 2) / (pairs + 2))
-    return min(max(lost - won + margin, 0.0), 1.0)
+    return max(won - lost - margin, -1.0), min(won - lost + margin, 1.0)
 
 
 def e_value(pairs: Iterable[tuple[bool, bool]], alternatives: Iterable[tuple[float, float]]) -> float:

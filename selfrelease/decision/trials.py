@@ -38,6 +38,9 @@ class CaseTrials:
     critical: bool = False
     targeted: bool = False
     waived: bool = False
+    memorised: bool = False
+    """It looks fixed, but the change quotes its input, so that proves nothing."""
+    unseen: bool = False
 
     @property
     def lean(self) -> int:

@@ -57,6 +57,12 @@ class Usage:
     usd: float | None = None
     seconds: float = 0
 
+    def since(self, earlier: "Usage") -> "Usage":
+        spent: dict[str, Any] = {
+            name: value and value - (getattr(earlier, name) or 0) for name, value in vars(self).items()
+        }
+        return Usage(**spent)
+
 
 @dataclass(frozen=True)
 class Waiver:
@@ -73,6 +79,8 @@ class Verdict:
     tree: str | None = None
     reasons: list[Reason] = field(default_factory=list)
     blueprints: dict[str, Comparison] = field(default_factory=dict)
+    touched: list[str] = field(default_factory=list)
+    """The blueprints that the change reaches, even if the verdict came before any of them ran."""
     releases: list[str] = field(default_factory=list)
     sandbox: str | None = None
     approved: str | None = None

@@ -35,15 +35,19 @@ class PairedRun:
         self._lock = threading.Lock()
         self._costly = runner.judge.settings.network
         self._stable_failures = 0
+        self.failures_on_main: dict[str, Result] = {}
+        """Of the cases that look fixed."""
         self.trials = {
             case.id: CaseTrials(case.id, added=case.id in suite.added, critical=case.critical)
             for case in suite.cases
         }
 
-    def compare(self, rules: Rules) -> Comparison:
+    def first_pass(self) -> None:
         self._runner.scoring.check(self._suite.cases)
         title = f"Running {self._runner.judge.name} on both sides"
         self._runner.session.each(title, by_subject(self._suite.cases), self._first_pass, self._jobs)
+
+    def confirm(self, rules: Rules) -> Comparison:
         flips = confirm(list(self.trials.values()), rules, self._rerun, costly=self._costly)
         return Comparison(rules, flips, self._exhibits, self._suite.retired, *self._efforts)
 
@@ -55,6 +59,8 @@ class PairedRun:
                 return
             shown[trials.first[-1]] = results
             self._count(results)
+        if trials.lean > 0:
+            self.failures_on_main[case.id] = shown[Pair(main=False, candidate=True)][0]
         if trials.lean:
             self._exhibit(*shown[Pair(main=trials.lean < 0, candidate=trials.lean > 0)])
         elif Pair(False, False) in shown and not trials.passed_on_main:

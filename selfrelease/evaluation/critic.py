@@ -1,6 +1,5 @@
 """AgentDevel's critic: says what an agent did and whether that passes, never why or how to mend it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -11,6 +10,7 @@ from selfrelease.cache import key_of
 from selfrelease.errors import OutageError
 from selfrelease.evaluation.deployment import Run
 from selfrelease.evaluation.environment import Environment
+from selfrelease.evaluation.taxonomy import as_label
 from selfrelease.model.engine import UnusableReplyError
 from selfrelease.model.parsing import Shape
 from selfrelease.model.prompts import render
@@ -19,6 +19,10 @@ from selfrelease.model.trace import clip
 MAX_STEPS = 20
 MAX_STEP_CHARACTERS = 1000
 MAX_TEXT_CHARACTERS = 12_000
+
+
+class UnreadableFindingError(OutageError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,16 @@ class Observation:
     """A hard scorer's result, where there is one."""
 
     @classmethod
-    def of(cls, environment: Environment, case: Case, run: Run, passed: bool | None = None) -> "Observation":
+    def of(
+        cls,
+        environment: Environment,
+        case: Case,
+        run: Run,
+        passed: bool | None = None,
+        demand: str | None = None,
+    ) -> "Observation":
+        """`demand` is what a hard scorer asks for, which stands in for a rubric."""
+
         def shown(text: str, limit: int = MAX_TEXT_CHARACTERS) -> str:
             return clip(environment.redact(text), limit)
 
@@ -44,7 +57,7 @@ class Observation:
             left_out = {"steps left out": str(len(steps) - MAX_STEPS)}
             steps = [*steps[: MAX_STEPS // 2], left_out, *steps[-MAX_STEPS // 2 :]]
         return cls(
-            rubric=case.fields.get("rubric") or environment.judge.settings.rubric,
+            rubric=case.fields.get("rubric") or environment.judge.settings.rubric or demand,
             input=shown(as_text(case.fields["input"]) if "input" in case.fields else case.describe_input()),
             reference=shown(as_text(case.expected)) if "expected" in case.fields else None,
             steps=steps,
@@ -72,19 +85,26 @@ def criticise(
         try:
             finding = engine.ask_for("critic", messages, Finding, lambda reply: reply, max_tokens=400)
         except UnusableReplyError as error:
-            raise OutageError(
+            raise UnreadableFindingError(
                 str(error), "Run the same command again, or give the critic another model."
             ) from None
         return finding.model_dump_json().encode()
 
-    prompt = render(__package__, "critic", **asdict(observation), known_symptoms=())
-    key = key_of("critic", engine.provider("critic").endpoint.url, engine.model("critic"), prompt)
-    finding = Finding.model_validate_json(session.replay.fetch(key, ask))
+    finding = Finding.model_validate_json(session.replay.fetch(_key(environment, observation), ask))
     passed = finding.passed if observation.passed is None else observation.passed
-    symptom = "_".join(re.findall(r"[^\W_]+", finding.symptom.lower())[:6]) or "unlabelled"
-    return Finding(
-        description=clip(finding.description, 500), passed=passed, symptom="none" if passed else symptom
-    )
+    symptom = "none" if passed else as_label(finding.symptom)
+    return Finding(description=clip(finding.description, 500), passed=passed, symptom=symptom)
+
+
+def is_judged(environment: Environment, observation: Observation) -> bool:
+    return environment.session.cache.get(_key(environment, observation)) is not None
+
+
+def _key(environment: Environment, observation: Observation) -> str:
+    """Without the known symptoms, or each new one would make every finding stale."""
+    engine = environment.session.engine
+    prompt = render(__package__, "critic", **asdict(observation), known_symptoms=())
+    return key_of("critic", engine.provider("critic").endpoint.url, engine.model("critic"), prompt)
 
 
 def _steps(run: Run) -> list[tuple[str, str]]:

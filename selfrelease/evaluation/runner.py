@@ -6,6 +6,8 @@ from typing import Self
 
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
+from selfrelease.decision.rules import counted
+from selfrelease.errors import BudgetError, InputError, OutageError
 from selfrelease.evaluation.build import Build
 from selfrelease.evaluation.environment import Environment
 from selfrelease.evaluation.scoring import CRITIC, Result, Scoring
@@ -50,6 +52,13 @@ class Runner:
             f"Running {self.judge.name}", by_subject(suite.cases), run, self.jobs([build], suite.cases)
         )
         return [found[case.id, trial] for case in suite.cases for trial in first_trials(trials)]
+
+    def require_scored(self, results: Sequence[Result]) -> None:
+        if faults := [result.fault for result in results if result.fault]:
+            if isinstance(halt := self.session.engine.halt, InputError | BudgetError):
+                raise halt
+            problem = f"{counted(len(faults), 'run')} could not be scored: {faults[0]}"
+            raise OutageError(self.environment.redact(problem))
 
 
 def first_trials(count: int) -> list[str]:

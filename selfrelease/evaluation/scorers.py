@@ -128,6 +128,17 @@ SCORERS: dict[str, Callable[[Any, Case], bool]] = {
 }
 
 
+DEMANDS = {
+    "exact": "The answer is exactly the reference answer, with nothing added.",
+    "contains": "The answer contains the reference answer.",
+    "icontains": "The answer contains the reference answer, in any letter case.",
+    "regex": "The answer matches the regular expression that is the reference answer.",
+    "number": "The last number in the answer is the reference answer.",
+    "json": "The answer is nothing but JSON, and holds every key and value of the reference answer.",
+}
+"""Each scorer's rule, in words for a model."""
+
+
 def passes(scorer: str, output: Any, case: Case, *, spelt: bool) -> bool:
     """`spelt` says that the agent can only answer in text, so that its "4" may stand for 4."""
     for each in alternatives(case):

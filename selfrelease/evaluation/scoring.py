@@ -91,6 +91,13 @@ class Scoring:
             [*([] if scorer == "exact" else [f"{scorer}:"]), *([rubric] if rubric else []), *wanted]
         )
 
+    def demand(self, case: Case) -> str | None:
+        """What a hard scorer asks of this case, in words for a model."""
+        scorer = self.scorer_of(case)
+        if case.test_file or case.fields.get("raises") or scorer == "assert":
+            return f"Wanted: {self.expectation(case)}"
+        return scorers.DEMANDS.get(scorer)
+
     def score(self, case: Case, run: Run, *, spelt: bool = False) -> Result:
         if run.fault:
             return Result(case, run, fault=run.fault)

@@ -4,8 +4,6 @@ import json
 from dataclasses import asdict, dataclass
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.project import choose_blueprint
 from selfrelease.decision.policy import Intent, Kind
 from selfrelease.errors import NoCandidateError
 from selfrelease.evaluation.runner import Runner
@@ -15,7 +13,6 @@ from selfrelease.extend.integration import integrate, known_checks
 from selfrelease.extend.pipeline import ITERATIONS, Accepted, Pipeline, RejectedError
 from selfrelease.extend.requirement import Request, Requirement, specify
 from selfrelease.extend.source import function_path
-from selfrelease.git.snapshot import Snapshot
 from selfrelease.model.engine import UnusableReplyError
 from selfrelease.release.proposal import keep_transcript, make_candidate
 from selfrelease.report.text import one_line
@@ -33,10 +30,7 @@ def propose_function(
 ) -> ProposedFunction:
     project, engine = session.project, session.engine
     project.repository.require_identity()
-    base = project.main_tip()
-    snapshot = Snapshot.of(project.repository, base)
-    main = Blueprint(choose_blueprint(snapshot, blueprint), snapshot)
-    main.validate()
+    base, main = project.blueprint_on_main(blueprint)
     for role in ("dispatcher", "tester", "coder", "adjudicator"):
         engine.model(role)
     with Runner(session, main) as runner:
@@ -55,7 +49,7 @@ def propose_function(
         kind = _kind(runner, requirement, accepted)
 
     version = integrate(main, requirement, accepted)
-    scope = [path.removeprefix(main.folder + "/") for path in version.snapshot.changed_from(snapshot)]
+    scope = list(map(main.inner_path, version.snapshot.changed_from(main.snapshot)))
     if not scope:
         raise NoCandidateError(
             f"{requirement.name} on main does this already", "There is nothing to propose."

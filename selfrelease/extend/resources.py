@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.extend.search import shortlist
 from selfrelease.extend.source import definition, function_path, header_of
+from selfrelease.model.search import shortlist
 
 MAX_FUNCTIONS = 8
 

@@ -84,12 +84,3 @@ def merged_tree(repository: Repository, ours: str, theirs: str) -> str:
     if done.returncode:
         raise MergeConflictError(", ".join(paths) or done.stderr.decode(errors="replace").strip())
     return tree
-
-
-def diff(repository: Repository, old: str, new: str, leaving_out: str) -> str:
-    flags = ("-p", "--no-renames", "--no-ext-diff", "--no-textconv")
-    paths = ("--", f":(exclude,glob){leaving_out}")
-    return (
-        repository.text("diff-tree", *flags, old, new, *paths, environment={"GIT_LITERAL_PATHSPECS": "0"})
-        + "\n"
-    )

@@ -1,7 +1,7 @@
 """A git repository: running commands, and reading refs and history."""
 
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -124,6 +124,18 @@ class Repository:
         """Commit messages by commit, newest first."""
         log = self.text("log", "-z", "--no-show-signature", "--format=%H%n%B", *revisions, "--")
         return {commit: body for commit, _, body in (row.partition("\n") for row in log.split("\0") if row)}
+
+    def blobs(self, names: Sequence[str]) -> list[bytes | None]:
+        """Each name is an object's id or `commit:path`. None stands for one that is missing."""
+        stream = self.run("cat-file", "--batch", stdin="".join(name + "\n" for name in names).encode())
+        contents: list[bytes | None] = []
+        position = 0
+        for _ in names:
+            start = stream.index(b"\n", position) + 1
+            size = stream[position:start].split()[-1]
+            contents.append(stream[start : start + int(size)] if size.isdigit() else None)
+            position = start + int(size) + 1 if size.isdigit() else start
+        return contents
 
     def worktrees(self) -> list[Worktree]:
         found = []

@@ -68,14 +68,10 @@ class Snapshot:
         wanted = [path for path in paths if self.entries[path].mode != SUBMODULE]
         if not wanted:
             return {}
-        request = "".join(self.entries[path].blob + "\n" for path in wanted)
-        stream = self.repository.run("cat-file", "--batch", stdin=request.encode())
-        contents, position = {}, 0
-        for path in wanted:
-            start = stream.index(b"\n", position) + 1
-            end = start + self.entries[path].size
-            contents[path], position = stream[start:end], end + 1
-        return contents
+        contents = self.repository.blobs([self.entries[path].blob for path in wanted])
+        if None in contents:
+            raise InputError(f"git lacks the content of {wanted[contents.index(None)]}", "Run `git fsck`.")
+        return {path: content or b"" for path, content in zip(wanted, contents, strict=True)}
 
     def write_to(self, folder: Path) -> None:
         contents = self.read_many(self.entries)

@@ -21,6 +21,8 @@ class RoleSettings(Strict):
 
 class EngineSettings(RoleSettings):
     roles: dict[Role, RoleSettings] = {}
+    context_characters: int = Field(20_000, ge=8000)
+    """The most that the diagnoser or the synthesizer is given to read."""
 
     def of(self, role: Role | None) -> RoleSettings:
         return self.roles.get(role, RoleSettings()) if role else RoleSettings()

@@ -2,7 +2,8 @@
 
 from selfrelease.blueprint import layout
 from selfrelease.decision.verdict import Verdict
-from selfrelease.git.objects import diff, store_files, write_commit, write_tree
+from selfrelease.git.diffs import diff
+from selfrelease.git.objects import store_files, write_commit, write_tree
 from selfrelease.git.refs import RefUpdate
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.blueprint import Blueprint, matches
+from selfrelease.blueprint.blueprint import Blueprint, in_scope
 from selfrelease.blueprint.case_files import is_case_file
 from selfrelease.blueprint.project import blueprint_names
 from selfrelease.decision.rules import Reason, counted, some_of
@@ -116,14 +116,12 @@ def _only_adds_tests(main: Blueprint, candidate: Blueprint, inner: str) -> bool:
     return layout.is_test_file(inner) and only_adds_tests(old, new)
 
 
-def _untestable(candidate: Candidate, path: str) -> str | None:
+def doubt_about(path: str) -> str | None:
+    """Why a file of this name needs a person's approval, whatever it holds."""
     if _DEPENDENCY_FILE.fullmatch(path):
         return "both sides run with the same installed packages"
     if posixpath.basename(path).lower() in _ACTS_ON_TOOLS:
         return "changes how git or pytest behaves"
-    entries = [side.entries[path] for side in (candidate.before, candidate.after) if path in side]
-    if any(entry.mode == SUBMODULE for entry in entries):
-        return "is a submodule"
     place = layout.locate(path)
     if (
         place
@@ -132,6 +130,11 @@ def _untestable(candidate: Candidate, path: str) -> str | None:
     ):
         return "differs from evals/ or intents/ only in letter case"
     return None
+
+
+def _untestable(candidate: Candidate, path: str) -> str | None:
+    entries = [side.entries[path] for side in (candidate.before, candidate.after) if path in side]
+    return "is a submodule" if any(entry.mode == SUBMODULE for entry in entries) else doubt_about(path)
 
 
 def _forgeries(candidate: Candidate) -> Iterator[Reason]:
@@ -153,10 +156,7 @@ def _out_of_scope(candidate: Candidate, doubtful: set[str]) -> Iterator[Reason]:
             return True
         if path not in doubtful and is_within(path, f"{folder}/{layout.EVALS}"):
             return True
-        # `*` crosses folders, so a path outside the blueprint is matched only from the repository's root.
-        patterns = [posixpath.normpath(f"{folder}/{pattern}") for pattern in scope]
-        patterns += [pattern for pattern in scope if re.match(r"[^*?\[]+/", pattern)]
-        return any(matches(path, pattern) for pattern in patterns)
+        return in_scope(path, folder, scope)
 
     if outside := [path for path in candidate.changed if not allowed(path)]:
         yield Reason("out-of-scope", f"It changes {some_of(outside)}, outside its scope ({some_of(scope)}).")

@@ -12,6 +12,7 @@ from selfrelease.evaluation.session import Session
 from selfrelease.evaluation.suite import Suite
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
+from selfrelease.release.marks import SymptomTargets, mark_cases
 from selfrelease.release.promotion import apply
 
 
@@ -32,6 +33,7 @@ def gate(session: Session, branch: str | None, grants: Grants, *, dry_run: bool 
 
 
 def decide(session: Session, candidate: Candidate, grants: Grants) -> Verdict:
+    spent_before = session.usage()
     verdict, diff = screen(candidate, grants)
     if diff is None or verdict.reasons:
         return verdict
@@ -43,7 +45,8 @@ def decide(session: Session, candidate: Candidate, grants: Grants) -> Verdict:
         verdict = verdict.because(Reason("unscored", str(error)))
     else:
         _require_known_waivers(grants, comparisons)
-    verdict = judge(replace(verdict, sandbox=session.backend, usage=session.usage()), diff, comparisons)
+    usage = session.usage().since(spent_before)
+    verdict = judge(replace(verdict, sandbox=session.backend, usage=usage), diff, comparisons)
     return _blame_halt(verdict, session.engine.halt)
 
 
@@ -66,7 +69,11 @@ def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | N
             f"The approval is for {grants.approve}, but the branch is now at {candidate.commit[:10]}."
         )
     verdict = replace(
-        verdict, tree=candidate.tree, approved=candidate.commit if approved else None, warnings=warnings
+        verdict,
+        tree=candidate.tree,
+        touched=[each.main.name for each in diff.touched],
+        approved=candidate.commit if approved else None,
+        warnings=warnings,
     )
     return verdict.because(*diff.reasons), diff
 
@@ -91,15 +98,14 @@ def _compare(session: Session, candidate: Candidate, touched: Touched, grants: G
         make_suite = Suite.replaced if touched.judged_by_candidate else Suite.extended
         suite = make_suite(touched.main, touched.candidate, builds)
         run = PairedRun(runner, suite, *builds)
-        waived = {waiver.case for waiver in grants.waivers}
-        for case in suite.cases:
-            trials = run.trials[case.id]
-            trials.waived = case.id in waived
-            if intent:
-                trials.targeted = case.id in intent.targets.cases or any(
-                    tag in intent.targets.tags for tag in case.tags
-                )
-        return run.compare(Rules(touched.judge.settings.policy, intent))
+        rules = Rules(touched.judge.settings.policy, intent)
+        run.first_pass()
+        mark_cases(run.trials, touched, suite, intent, {waiver.case for waiver in grants.waivers})
+        targets = SymptomTargets(runner, run, rules)
+        targets.mark_suspects()
+        comparison = run.confirm(rules)
+        targets.mark_gains(comparison.flips)
+        return comparison
 
 
 def _approval(candidate: Candidate, grants: Grants) -> bool:

@@ -1,5 +1,7 @@
 """The messages of release commits and audit records. Whatever a user or a model wrote stays on one line."""
 
+from collections.abc import Iterable, Sequence
+
 from selfrelease.decision.verdict import Verdict
 from selfrelease.report.text import one_line, summary_of
 
@@ -39,5 +41,12 @@ def _message(title: str, verdict: Verdict) -> str:
         "Regressed": sum(len(flips.regressed) for flips in all_flips),
         **({"Approved": verdict.approved} if verdict.approved else {}),
     }
-    paragraphs.append("\n".join(f"Selfrelease-{name}: {value}" for name, value in trailers.items()))
-    return "\n\n".join(paragraphs) + "\n"
+    named = [("Blueprint", name) for name in verdict.touched]
+    return with_trailers(paragraphs, [*trailers.items(), *named])
+
+
+def with_trailers(paragraphs: Sequence[str], trailers: Iterable[tuple[str, object]]) -> str:
+    return (
+        "\n\n".join([*paragraphs, "\n".join(f"Selfrelease-{name}: {value}" for name, value in trailers)])
+        + "\n"
+    )

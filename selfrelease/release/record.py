@@ -60,7 +60,10 @@ def verdict_from(files: Mapping[str, bytes], origin: str) -> Verdict:
             },
             waived=[Waiver(**waiver) for waiver in public["waived"]],
             usage=Usage(**public["usage"]),
-            **{key: public[key] for key in ("base", "tree", "releases", "sandbox", "approved", "warnings")},
+            **{
+                key: public[key]
+                for key in ("base", "tree", "touched", "releases", "sandbox", "approved", "warnings")
+            },
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(

@@ -26,13 +26,18 @@ CASES_BY_NAME = 10
 VALUE_CHARACTERS = 300
 
 
-def verdict_lines(verdict: Verdict, next_command: str | None = None) -> Iterator[Text]:
+def headline(verdict: Verdict) -> Iterator[Text]:
+    """The outcome and its reasons."""
     label = Text(f" {verdict.outcome.upper()} ", f"bold reverse {COLOURS[verdict.outcome]}")
     yield Text.assemble(label, f" {one_line(verdict.branch)}: {one_line(verdict.intent.summary, 200)}")
     for reason in verdict.reasons:
         yield Text.assemble("  ", (f"{reason.code}: ", "bold"), one_line(reason.message))
     if verdict.outcome == "promote":
         yield Text("  " + _grounds(verdict))
+
+
+def verdict_lines(verdict: Verdict, next_command: str | None = None) -> Iterator[Text]:
+    yield from headline(verdict)
     for waiver in verdict.waived:
         yield Text(f"  waived: {one_line(waiver.case)}, because {one_line(waiver.reason)}")
     for warning in verdict.warnings:
@@ -78,14 +83,15 @@ def _grounds(verdict: Verdict) -> str:
 
 def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
     flips, codes = comparison.flips, {reason.code for reason in verdict.reasons}
-    suspected = [case for case in flips.unconfirmed if case.lean < 0]
     failing = [case for case in flips.stable_fail if case.added or "no-evidence" in codes]
     yield from _section("Regressed", "red", flips.regressed, comparison, in_full=CASES_IN_FULL)
-    yield from _section("Probably regressed, not confirmed", "red", suspected, comparison)
+    yield from _section("Probably regressed, not confirmed", "red", flips.likely_regressions, comparison)
     yield from _section("Failing on both sides", "yellow", failing, comparison, in_full=3)
     yield from _section("Fixed", "green", flips.fixed, comparison)
-    likely = [case for case in flips.unconfirmed if case.lean > 0]
-    yield from _section("Probably fixed, not confirmed", "green", likely, comparison)
+    yield from _section("Probably fixed, not confirmed", "green", flips.likely_fixes, comparison)
+    yield from _section(
+        "Quoted by the change, so not counted as fixed", "yellow", flips.memorised, comparison
+    )
     yield from _section("Noisy", "yellow", flips.noisy, comparison)
     yield Text()
     yield Text.assemble((one_line(name), "bold"), f", {summary_of(flips)}")

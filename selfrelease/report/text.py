@@ -25,7 +25,9 @@ def shown_value(text: str, limit: int | None = None) -> str:
 def summary_of(flips: Flips) -> str:
     always = {"fixed": flips.fixed, "regressed": flips.regressed}
     if_any = {
-        "unconfirmed": flips.unconfirmed,
+        "probably fixed": flips.likely_fixes,
+        "probably regressed": flips.likely_regressions,
+        "memorised": flips.memorised,
         "noisy": flips.noisy,
         "unscored": flips.unscored,
         "still passing": flips.stable_pass,
@@ -40,9 +42,10 @@ def passes_of(case: CaseTrials, side: str) -> str:
     return f"{sum(getattr(pair, side) for pair in case.pairs)} of {len(case.pairs)}"
 
 
-def first_pass(flips: Flips, side: str) -> tuple[float, int]:
+def first_pass(flips: Flips, side: str, *, only_unseen: bool = False) -> tuple[float, int]:
     """Cases passed, as a mean over each one's first trials, and cases scored."""
-    scored = [case.first for case in flips.cases if case.first and not case.fault]
+    cases = [case for case in flips.cases if case.unseen or not only_unseen]
+    scored = [case.first for case in cases if case.first and not case.fault]
     return sum(sum(getattr(pair, side) for pair in pairs) / len(pairs) for pairs in scored), len(scored)
 
 
@@ -56,10 +59,17 @@ def rate_of(passed: float, total: int) -> str:
 
 def side_lines(comparison: Comparison) -> dict[str, str]:
     efforts = (comparison.main_effort, comparison.candidate_effort)
-    return {
+    lines = {
         side: rate_of(*first_pass(comparison.flips, side)) + _effort_of(effort)
         for side, effort in zip(SIDES, efforts, strict=True)
     }
+    (before, total), (after, _) = (first_pass(comparison.flips, side, only_unseen=True) for side in SIDES)
+    if total:
+        lines["unseen"] = (
+            f"of {counted(total, 'case')} kept from the proposer, "
+            f"main passes {round(before, 1):,g} and the candidate {round(after, 1):,g}"
+        )
+    return lines
 
 
 def blind_spot(flips: Flips) -> str:

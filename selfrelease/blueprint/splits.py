@@ -1,0 +1,62 @@
+"""Divides cases by their inputs, so that the same input is never on both sides of a split."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from selfrelease.blueprint.case_files import read_cases, read_rows
+from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.tables import TABLES
+from selfrelease.cache import key_of
+from selfrelease.errors import InputError
+
+FEWEST_TO_KEEP_SOME = 8
+
+
+def input_key(case: Case) -> str:
+    """Equal for inputs that differ only in letter case or spacing. Sorting by it shuffles."""
+    return key_of(" ".join(case.describe_input().casefold().replace('"', " ").split()))
+
+
+def unseen_ids(cases: Sequence[Case], share: float) -> set[str]:
+    """The development cases that are kept from the diagnoser and the synthesizer."""
+    keys = {case.id: input_key(case) for case in cases}
+    shuffled = sorted(set(keys.values()))
+    kept = set(shuffled[: int(len(shuffled) * share)] if len(shuffled) >= FEWEST_TO_KEEP_SOME else [])
+    return {case_id for case_id, key in keys.items() if key in kept}
+
+
+def in_both(development: Sequence[Case], sealed: Sequence[Case]) -> list[Case]:
+    known = set(map(input_key, development))
+    return [case for case in sealed if input_key(case) in known]
+
+
+def split_file(
+    name: str, content: bytes, columns: Mapping[str, str], share: float
+) -> tuple[str, bytes, bytes]:
+    """Gives a file name, the development cases and the sealed ones. Each answer is sealed in proportion."""
+    cases = list(read_cases(name, content, columns))
+    input_names = [theirs for field, theirs in columns.items() if field in ("input", "function")]
+    rows = [row for _, row in read_rows(name, content, input_names)]
+    answers = {input_key(case): as_json(case.expected) for case in cases}
+    ordered = sorted(answers, key=lambda key: (answers[key], key))
+    sealed = {key for place, key in enumerate(ordered) if int((place + 1) * share) > int(place * share)}
+    if not sealed:
+        raise InputError(f"{name} has too few cases to seal {share:.0%} of them", "Leave out --holdout.")
+    file = PurePosixPath(name)
+    is_table = file.suffix.lower() in TABLES
+
+    def part(is_sealed: bool) -> bytes:
+        chosen = [
+            row for row, case in zip(rows, cases, strict=True) if (input_key(case) in sealed) == is_sealed
+        ]
+        if not is_table:
+            return "".join(as_json(row) + "\n" for row in chosen).encode()
+        text = io.StringIO()  # a table stays one, since its cells are read differently from JSON's values
+        writer = csv.DictWriter(text, list(max(rows, key=len)), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(chosen)
+        return text.getvalue().encode()
+
+    return file.with_suffix(".csv" if is_table else ".jsonl").name, part(False), part(True)

@@ -1,0 +1,105 @@
+import shlex
+
+import click
+from rich.text import Text
+
+from selfrelease.cli.console import show, show_json
+from selfrelease.cli.options import (
+    blueprint_option,
+    flags_of,
+    json_option,
+    open_session,
+    program,
+    scope_option,
+    work_options,
+)
+from selfrelease.cli.review import review_candidate
+from selfrelease.decision.rules import counted
+from selfrelease.evaluation.session import Options
+from selfrelease.improve.attempts import Attempt
+from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
+from selfrelease.improve.propose import Task
+from selfrelease.improve.stopping import Stop
+from selfrelease.release.candidate import AUDIT_BRANCH
+from selfrelease.report.as_json import SCHEMA, usage_json, verdict_json
+from selfrelease.report.rounds import round_lines
+from selfrelease.report.text import cost_of, one_line
+
+
+@click.command("evolve")
+@click.option(
+    "--rounds",
+    metavar="N",
+    type=click.IntRange(1, 1000),
+    default=ROUNDS,
+    show_default=True,
+    help="Candidates at most.",
+)
+@click.option("--review", is_flag=True, help="Show each candidate, and ask before gating it.")
+@scope_option
+@blueprint_option
+@json_option
+@work_options
+def command(
+    rounds: int, review: bool, scope: tuple[str, ...], blueprint: str | None, as_json: bool, options: Options
+) -> None:
+    """Improve an agent from its failures: propose, gate, repeat.
+
+    Exits with 0 when it stops, and with 3 when a hold, a budget or a review pauses it. The same command
+    then goes on from there. Exits with 1 if no candidate could be made at all.
+    """
+
+    def show_round(attempt: Attempt) -> None:
+        plan = attempt.plan
+        show(round_lines(plan.round, attempt.verdict, plan.edits, plan.usage), err=as_json)
+
+    with open_session(options) as session:
+        evolution = Evolution(
+            session, Task(blueprint, scope, rounds), show_round, review_candidate if review else None
+        )
+        stop, usage = evolution.run(), session.usage()
+        sealed = session.project.blueprint_on_main(blueprint)[1].has_holdout
+    releases = [tag for attempt in evolution.rounds for tag in attempt.verdict.releases]
+    if as_json:
+        done = [
+            {
+                **each.plan.model_dump(exclude={"usage"}),
+                "proposing": usage_json(each.plan.usage),
+                **verdict_json(each.verdict),
+            }
+            for each in evolution.rounds
+        ]
+        show_json(
+            {
+                "schema": SCHEMA,
+                "stopped": vars(stop),
+                "releases": releases,
+                "rounds": done,
+                "usage": usage_json(usage),
+            }
+        )
+    else:
+        chosen = ["--blueprint", blueprint] if blueprint else []
+        again = [
+            *chosen,
+            *(["--rounds", str(rounds)] if rounds != ROUNDS else []),
+            *(["--review"] if review else []),
+        ]
+        again += [word for glob in scope for word in ("--scope", glob)]
+        if stop.code in PAUSES:
+            step = [*program(), "evolve", *again, *flags_of(options)]
+        elif releases and sealed:
+            step = [*program(), "holdout", *chosen]
+        else:
+            step = ["git", *program()[1:], "log", "--first-parent", AUDIT_BRANCH] if evolution.rounds else []
+        tally = f"{counted(len(evolution.rounds), 'round')}, {counted(len(releases), 'release')}"
+        show([_ending(stop), Text(f"{tally}; {cost_of(usage)}", "dim")])
+        if step:
+            show([Text(), Text.assemble("Next: ", (one_line(shlex.join(step)), "bold"))])
+    made_nothing = stop.code == "no-candidate" and not evolution.rounds
+    click.get_current_context().exit(3 if stop.code in PAUSES else int(made_nothing))
+
+
+def _ending(stop: Stop) -> Text:
+    verb = "Paused" if stop.code in PAUSES else "Stopped"
+    return Text.assemble((f"{verb}, {stop.code}: ", "bold"), one_line(stop.message))

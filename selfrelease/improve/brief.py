@@ -1,0 +1,101 @@
+"""All that the synthesizer reads, chosen to fit `context_characters`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.cases import as_json
+from selfrelease.decision.rules import some_of
+from selfrelease.evaluation.runner import Runner
+from selfrelease.improve.context import Passage, as_many_as_fit, choose_passages
+from selfrelease.improve.diagnose import Diagnosis
+from selfrelease.improve.edits import Draft
+from selfrelease.improve.observe import Observed, Record
+from selfrelease.model.prompts import Messages, render
+from selfrelease.model.trace import clip
+
+FAILURES_SHOWN, PASSES_SHOWN, LESSONS_SHOWN = 6, 2, 3
+MAX_VALUE_CHARACTERS = 300
+ROOM_FOR_THE_TASK = 2000
+"""For the question that ends the prompt, the names of the files left out, and a retry's reminder."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    agent: str
+    demands: list[str]
+    patterns: list[str]
+    failures: list[str]
+    passes: list[str]
+    lessons: list[str]
+    passages: list[Passage]
+    left_out: str = ""
+
+    @classmethod
+    def of(
+        cls, runner: Runner, draft: Draft, observed: Observed, diagnosis: Diagnosis, lessons: Sequence[str]
+    ) -> "Brief":
+        room = runner.session.engine.settings.context_characters
+        by_id = {record.id: record for record in observed.failures}
+        rows = [pattern.representatives for pattern in diagnosis.patterns]
+        typical = [
+            by_id[row[place]] for place in range(max(map(len, rows))) for row in rows if place < len(row)
+        ]
+        cases = {each.case.id: each.case for each in observed.results}
+        demands = (
+            cases[each.id].fields.get("rubric")
+            or runner.judge.settings.rubric
+            or runner.scoring.demand(cases[each.id])
+            for each in typical
+        )
+        patterns = (
+            f"{each.symptom}, in {each.prevalence:.0%} of the failures: {as_json(each.trigger)}"
+            for each in diagnosis.patterns
+        )
+        passing = [each for each in observed.records if each.passed][:PASSES_SHOWN]
+        brief = cls(
+            agent=_how_it_runs(draft),
+            demands=as_many_as_fit(dict.fromkeys(filter(None, demands)), room // 20),
+            patterns=as_many_as_fit(patterns, room // 12),
+            failures=as_many_as_fit(map(_shown, typical[:FAILURES_SHOWN]), room // 5),
+            passes=as_many_as_fit(map(_shown, passing), room // 20),
+            lessons=as_many_as_fit(lessons[:LESSONS_SHOWN], room // 6),
+            passages=[],
+        )
+        room -= ROOM_FOR_THE_TASK + sum(len(turn["content"]) for turn in brief.prompt("none"))
+        files, evidence = draft.files(), " ".join([*(each.error for each in typical), *brief.failures])
+        entry = (draft.version.spec.entry or "").partition(":")[0].replace(".", "/") + ".py"
+        central = [
+            path
+            for path in files
+            if path == layout.SYSTEM_PROMPT or f"/{path}".endswith(f"/{entry}") or f" {path}:" in evidence
+        ]
+        passages = choose_passages(files, central, evidence, room)
+        hidden = sorted(files.keys() - {passage.path for passage in passages})
+        return replace(brief, passages=passages, left_out=clip(some_of(hidden, 8), 400))
+
+    def prompt(self, task: str, **values: object) -> Messages:
+        """Every task starts with the same text, which a provider can cache."""
+        return render(__package__, "synthesizer", brief=self, task=task, **values)
+
+
+def _how_it_runs(draft: Draft) -> str:
+    spec = draft.version.spec
+    parameters = (
+        f" Its model parameters are {clip(as_json(spec.parameters), 200)}." if spec.parameters else ""
+    )
+    if spec.entry or spec.command:
+        return f"The agent is the code `{clip(spec.entry or ' '.join(spec.command or []), 200)}`.{parameters}"
+    if not draft.is_built_in:
+        return "The agent is a set of Python functions."
+    turns = len(draft.version.example_turns) or "no"
+    prompts = f"the system prompt {layout.SYSTEM_PROMPT} and {turns} example turns"
+    return f"The agent is a chat model with {prompts}.{parameters}"
+
+
+def _shown(record: Record) -> str:
+    values = {"input": record.input, "expected": record.expected, "got": record.error or record.output}
+    values |= {"last step": record.steps[-1]} if record.steps and not record.passed else {}
+    return as_json(
+        {name: clip(value, MAX_VALUE_CHARACTERS) for name, value in values.items() if value or name == "got"}
+    )

@@ -1,0 +1,147 @@
+"""Step 2: a model writes a script over the records, and the script's output is the diagnosis."""
+
+import contextlib
+import inspect
+import json
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.cache import key_of
+from selfrelease.errors import OutageError
+from selfrelease.evaluation.deployment import Deployment
+from selfrelease.evaluation.environment import Environment
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.improve import plain_counts
+from selfrelease.improve.context import as_many_as_fit, one_of_each_first
+from selfrelease.improve.observe import Observed
+from selfrelease.model.engine import UnusableReplyError
+from selfrelease.model.parsing import parse_python, python_blocks
+from selfrelease.model.prompts import render
+from selfrelease.model.trace import clip
+
+SCRIPT_ATTEMPTS = 3
+SAMPLE_RECORDS = 3
+DOMINANT_SYMPTOMS = 5
+REPRESENTATIVES = 3
+MAX_TRIGGER_CHARACTERS = 300
+MAX_ERROR_CHARACTERS = 400
+
+
+@dataclass(frozen=True)
+class Pattern:
+    symptom: str
+    trigger: str
+    prevalence: float
+    """Its share of the labelled failures, counted from the records and not taken on the script's word."""
+    representatives: list[str]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    patterns: list[Pattern]
+    script: str
+    output: Any
+    fell_back: str | None = None
+    """Why plain counts by label stand in for a model's script."""
+
+
+class _Group(BaseModel):
+    symptom: str
+    trigger: str
+    cases: list[str]
+
+
+def diagnose(environment: Environment, observed: Observed, previous_script: str | None) -> Diagnosis:
+    session = environment.session
+    room = session.engine.settings.context_characters
+    reference = previous_script if previous_script and len(previous_script) < room // 4 else _plain_script()
+    counts = dict(Counter(record.symptom for record in observed.failures).most_common(20))
+    samples = [
+        json.dumps(each.as_json(), ensure_ascii=False) for each in one_of_each_first(observed.failures)
+    ]
+    values = {
+        "reference": reference,
+        "counts": counts,
+        "samples": as_many_as_fit(samples[:SAMPLE_RECORDS], room // 4),
+    }
+
+    # A hold after this step must not buy the script again.
+    key = key_of("diagnoser", session.engine.model("diagnoser"), values)
+    script, problem = (session.cache.get(key) or b"").decode(), ""
+    for attempt in range(SCRIPT_ATTEMPTS):
+        try:
+            if problem or not script:
+                failed = clip(script, room // 4) if problem else None
+                messages = render(__package__, "diagnoser", **values, failed=failed, problem=problem)
+                script = session.engine.ask(
+                    "diagnoser", messages, _script_in, temperature=0.3 * attempt, max_tokens=1500
+                )
+            output = _run(environment, script, observed)
+            patterns = _patterns(output, observed)
+        except UnusableReplyError as error:
+            return by_plain_counts(observed, str(error))
+        except ValueError as error:
+            problem = clip(str(error), MAX_ERROR_CHARACTERS)
+        else:
+            session.cache.put(key, script.encode())
+            return Diagnosis(patterns, script, output)
+    return by_plain_counts(observed, f"The script failed {SCRIPT_ATTEMPTS} times. The last time: {problem}")
+
+
+def by_plain_counts(observed: Observed, why: str) -> Diagnosis:
+    output = plain_counts.diagnose([record.as_json() for record in observed.records])
+    return Diagnosis(_patterns(output, observed), _plain_script(), output, fell_back=why)
+
+
+def _plain_script() -> str:
+    return f"from typing import Any\n\n\n{inspect.getsource(plain_counts.diagnose)}"
+
+
+def _script_in(reply: str) -> str:
+    blocks = [block for block in python_blocks(reply) if "def diagnose(" in block]
+    if not blocks:
+        raise ValueError("It has no Python block that defines `diagnose(records)`.")
+    parse_python(blocks[-1])
+    return blocks[-1].strip() + "\n"
+
+
+def _run(environment: Environment, script: str, observed: Observed) -> Any:
+    """In a tree of its own: no blueprint, no network, no passed variable and no model."""
+    empty = Blueprint("diagnosis", Snapshot(environment.judge.snapshot.repository, {}))
+    tree = empty.with_files({"diagnostic.py": script, layout.GATE_SETTINGS: "max_calls_per_case: 0\n"})
+    bare = replace(environment, judge=tree, passed_variables={})
+    with contextlib.closing(Deployment(bare, tree.runtime_in(tree.snapshot))) as deployment:
+        subject = {"kind": "callable", "module": "diagnostic", "name": "diagnose"}
+        run = deployment.run(subject, {"args": [[each.as_json() for each in observed.records]]}, None)
+    if run.fault:
+        raise environment.session.engine.halt or OutageError(run.fault)
+    if run.failure:
+        raise ValueError(" at ".join([run.failure.message, *run.failure.frames[-1:]]))
+    return run.output
+
+
+def _patterns(output: Any, observed: Observed) -> list[Pattern]:
+    try:
+        groups = TypeAdapter(list[_Group]).validate_python(output)
+    except ValidationError:
+        raise ValueError(
+            'It must return a list of {"symptom": str, "trigger": str, "cases": [ids]}, '
+            f"but returned {json.dumps(output)[:200]}"
+        ) from None
+    labels = {record.id: record.symptom for record in observed.failures}
+    patterns = []
+    for group in groups:
+        cases = [case for case in dict.fromkeys(group.cases) if labels.get(case) == group.symptom]
+        if cases:
+            trigger = clip(group.trigger, MAX_TRIGGER_CHARACTERS)
+            patterns.append(
+                Pattern(group.symptom, trigger, round(len(cases) / len(labels), 3), cases[:REPRESENTATIVES])
+            )
+    if not patterns:
+        raise ValueError("No group it returned holds the id of a failed record with that group's symptom.")
+    return sorted(patterns, key=lambda pattern: -pattern.prevalence)[:DOMINANT_SYMPTOMS]

@@ -1,0 +1,79 @@
+"""`evolve`: propose, gate, repeat, on one line of releases. All of its state is in git."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from selfrelease.decision.rules import Reason
+from selfrelease.decision.verdict import Verdict
+from selfrelease.errors import BudgetError, NoCandidateError, OutageError
+from selfrelease.evaluation.session import Session
+from selfrelease.improve.attempts import Attempt, Past, PlanNote
+from selfrelease.improve.propose import NothingFailsError, Task, propose_fix
+from selfrelease.improve.stopping import Stop, stop_signal
+from selfrelease.release.candidate import Candidate
+from selfrelease.release.gate import Grants, decide, screen
+from selfrelease.release.promotion import apply
+
+ROUNDS = 8
+PAUSES = ("hold", "budget", "review")
+"""The stops from which the same command goes on."""
+
+Review = Callable[[Candidate, PlanNote], str | None]
+"""Gives None to have the candidate gated, or why it is declined. It may raise UnreviewedError."""
+
+
+class UnreviewedError(Exception):
+    """Nobody has answered yet."""
+
+
+@dataclass
+class Evolution:
+    session: Session
+    task: Task
+    on_round: Callable[[Attempt], None] = lambda attempt: None
+    review: Review | None = None
+    rounds: list[Attempt] = field(default_factory=list)
+    """With those of an earlier command that this one resumes."""
+
+    def run(self) -> Stop:
+        project = self.session.project
+        name = project.blueprint_on_main(self.task.blueprint)[1].name
+        self._resume(Past(project, name).latest_run())
+        while (stop := stop_signal(self.rounds, self.task.attempts)) is None:
+            try:
+                attempt = self._round(name)
+            except NoCandidateError as error:
+                return Stop(
+                    "nothing-fails" if isinstance(error, NothingFailsError) else "no-candidate", str(error)
+                )
+            except OutageError as error:
+                return Stop("budget" if isinstance(error, BudgetError) else "hold", str(error))
+            except UnreviewedError as error:
+                return Stop("review", str(error))
+            self.on_round(attempt)
+            if attempt.verdict.outcome == "hold":
+                reason = attempt.verdict.reasons[0]
+                return Stop("budget" if reason.code == "budget" else "hold", reason.message)
+            self.rounds.append(attempt)
+        return stop
+
+    def _resume(self, earlier: list[Attempt]) -> None:
+        if earlier and not stop_signal(earlier, min(earlier[-1].verdict.intent.attempts, self.task.attempts)):
+            self.session.progress.say(f"Resuming after round {earlier[-1].plan.round}")
+            self.rounds = earlier
+
+    def _round(self, name: str) -> Attempt:
+        project = self.session.project
+        number = (self.rounds[-1].plan.round or 0) + 1 if self.rounds else 1
+        branch, plan = Past(project, name).waiting() or propose_fix(self.session, self.task, number)
+        candidate = Candidate.pin(project, branch)
+        return Attempt(name, plan, apply(candidate, self._verdict(candidate, plan)))
+
+    def _verdict(self, candidate: Candidate, plan: PlanNote) -> Verdict:
+        objection = self.review(candidate, plan) if self.review else None
+        if objection is not None:
+            return screen(candidate, Grants())[0].because(
+                Reason("declined", f"A person declined it: {objection}")
+            )
+        self.session.progress.say(f"Gating {candidate.branch}")
+        return decide(self.session, candidate, Grants())

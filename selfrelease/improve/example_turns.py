@@ -1,0 +1,53 @@
+"""Chooses the development cases that become example turns."""
+
+from collections import Counter
+from typing import Any
+
+from selfrelease.blueprint.cases import as_json
+from selfrelease.evaluation.runner import Runner
+from selfrelease.evaluation.scoring import Result
+from selfrelease.improve.observe import Observed
+
+MOST_AN_ANSWER = 3
+FEWEST_AN_ANSWER = 2
+MOST_AT_ONCE = 24
+MAX_CHARACTERS = 6000
+"""Every later call of the agent pays for them."""
+
+
+def choose_examples(runner: Runner, observed: Observed, discards: int) -> list[dict[str, Any]]:
+    """Failures first, spread evenly over the answers, since a model copies the skew of its examples.
+
+    At most half of the cases are used, as one that is quoted cannot count as fixed. Each discard
+    makes the next choice smaller.
+    """
+    standing = runner.judge.example_turns
+    known = {as_json(turn["input"]) for turn in standing}
+    shown = Counter(as_json(turn["output"]) for turn in standing)
+    usable = [each for each in observed.results if _shows_an_answer(runner, each)]
+    taken: Counter[str] = Counter()
+    ranked = []
+    for place, result in sorted(enumerate(usable), key=lambda each: each[1].passed):
+        given, answer = as_json(result.case.fields["input"]), as_json(result.case.expected)
+        wanted = FEWEST_AN_ANSWER - shown[answer] if result.passed else max(MOST_AN_ANSWER - discards, 1)
+        if given not in known and taken[answer] < wanted:
+            ranked.append((taken[answer], result.passed, place, len(given) + len(answer)))
+            known.add(given)
+            taken[answer] += 1
+
+    chosen, room = [], MAX_CHARACTERS
+    for _, _, place, size in sorted(ranked)[: min(MOST_AT_ONCE // (discards + 1), max(len(usable) // 2, 1))]:
+        if size <= room:
+            chosen.append(place)
+            room -= size
+    if all(usable[place].passed for place in chosen):
+        return []
+    cases = (usable[place].case for place in sorted(chosen))
+    return [{"input": case.fields["input"], "output": case.expected} for case in cases]
+
+
+def _shows_an_answer(runner: Runner, result: Result) -> bool:
+    """A pattern, or a list of fragments, says what to look for and not what to reply."""
+    case, scorer = result.case, runner.scoring.scorer_of(result.case)
+    fragments = scorer in ("contains", "icontains") and isinstance(case.expected, list)
+    return "input" in case.fields and case.expected is not None and scorer != "regex" and not fragments

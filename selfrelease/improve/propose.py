@@ -1,0 +1,129 @@
+"""`propose`, with no request: observe, diagnose, synthesize, and make the branch."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from selfrelease.blueprint import layout
+from selfrelease.decision.policy import Intent, Targets
+from selfrelease.decision.rules import counted
+from selfrelease.errors import InputError, NoCandidateError
+from selfrelease.evaluation.runner import Runner
+from selfrelease.evaluation.session import Session
+from selfrelease.improve.attempts import PLAN, Past, PlanNote
+from selfrelease.improve.brief import Brief
+from selfrelease.improve.diagnose import Diagnosis, diagnose
+from selfrelease.improve.edits import Draft
+from selfrelease.improve.example_turns import choose_examples
+from selfrelease.improve.observe import Observed, observe
+from selfrelease.improve.synthesize import Plan, Synthesizer
+from selfrelease.model.engine import UnusableReplyError
+from selfrelease.release.history import TAXONOMY
+from selfrelease.release.proposal import keep_transcript, make_candidate
+from selfrelease.report.text import one_line
+
+SCRIPT = "diagnostic.py"
+
+
+class NothingFailsError(NoCandidateError):
+    pass
+
+
+@dataclass(frozen=True)
+class Task:
+    blueprint: str | None = None
+    scope: Sequence[str] = ()
+    attempts: int = 1
+    """The rounds that share the alpha for gains."""
+
+
+def propose_fix(session: Session, task: Task, round_number: int | None = None) -> tuple[str, PlanNote]:
+    """Gives the new branch."""
+    project, spent_before = session.project, session.usage()
+    project.repository.require_identity()
+    base, main = project.blueprint_on_main(task.blueprint)
+    for role in ("critic", "diagnoser", "synthesizer"):
+        session.engine.model(role)
+    draft, past = Draft(main, task.scope), Past(project, main.name)
+    if not (draft.files() or draft.takes_examples or draft.takes_parameters):
+        raise InputError(
+            f"{main.name} has no file that may be changed" + (" within --scope" if task.scope else ""),
+            "Give paths from the blueprint's folder, such as 'prompts/*'. evals/ is never changed.",
+        )
+    with Runner(session, main) as runner:
+        observed = observe(runner, past.history.taxonomy(main.name))
+        _require_failures(observed)
+        session.progress.say(f"Diagnosing: {observed.failing:,} of {counted(observed.cases, 'case')} fail")
+        previous_script = (past.history.latest_note(main.name, SCRIPT) or b"").decode(errors="replace")
+        diagnosis = diagnose(runner.environment, observed, previous_script)
+        for pattern in diagnosis.patterns:
+            session.progress.say(f"  {pattern.prevalence:.0%} {pattern.symptom}: {pattern.trigger}")
+        if diagnosis.fell_back:
+            session.progress.say(f"Plain counts stand in. {diagnosis.fell_back}")
+        session.progress.say("Writing a candidate")
+        plan, draft = _synthesize(runner, draft, observed, diagnosis, past)
+
+    intent = Intent(
+        kind="fix",
+        summary=plan.summary,
+        targets=Targets(symptoms=plan.symptoms),
+        scope=list(map(main.inner_path, draft.version.snapshot.changed_from(main.snapshot))),
+        attempts=task.attempts,
+        unseen_share=main.settings.unseen_share,
+    )
+    note = PlanNote(
+        round=round_number,
+        digest=draft.version.digest,
+        cause=plan.cause,
+        edits=plan.edits,
+        usage=session.usage().since(spent_before),
+    )
+    notes = {
+        PLAN: note.model_dump_json(indent=1) + "\n",
+        TAXONOMY: observed.taxonomy.to_json(),
+        SCRIPT: diagnosis.script,
+        "diagnostic-output.json": _as_file(diagnosis.output),
+        "diagnosis.json": _as_file(
+            {"patterns": list(map(asdict, diagnosis.patterns)), "fell_back": diagnosis.fell_back}
+        ),
+        "critic.jsonl": observed.records_jsonl,
+        "transcript.md": session.engine.take_transcript(),
+    }
+    return make_candidate(project, base, draft.version, intent, layout.slug_of(plan.summary), notes), note
+
+
+def _require_failures(observed: Observed) -> None:
+    if not observed.failing:
+        raise NothingFailsError(f"Nothing fails: main passes all {counted(observed.cases, 'case')}")
+    if not observed.failures:
+        raise NothingFailsError(
+            f"Nothing fails but {counted(observed.failing, 'case')} kept from the proposer",
+            "Add more cases like those, or set `unseen_share: 0` in evals/gate.yaml.",
+        )
+
+
+def _synthesize(
+    runner: Runner, draft: Draft, observed: Observed, diagnosis: Diagnosis, past: Past
+) -> tuple[Plan, Draft]:
+    engine, discards = runner.session.engine, past.discards()
+    visible = {result.case.id for result in observed.results}
+    lessons = [past.lesson_of(attempt, visible) for attempt in discards]
+    synthesizer = Synthesizer(
+        engine,
+        Brief.of(runner, draft, observed, diagnosis, lessons),
+        draft,
+        symptoms=list(dict.fromkeys(pattern.symptom for pattern in diagnosis.patterns)),
+        examples=choose_examples(runner, observed, len(discards)) if draft.takes_examples else [],
+        discards=discards,
+    )
+    try:
+        return synthesizer.synthesize(past.gated_digests() | {draft.version.digest})
+    except UnusableReplyError as error:
+        transcript = keep_transcript(runner.session.project, runner.judge.name, engine.take_transcript())
+        raise NoCandidateError(
+            f"No candidate could be made. {one_line(str(error), 600)}", f"The transcript is in {transcript}."
+        ) from None
+
+
+def _as_file(value: object) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False) + "\n"

@@ -1,0 +1,144 @@
+"""`holdout`: scores main on the sealed set, once, and records that the set was looked at."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ValidationError
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.splits import in_both
+from selfrelease.cache import key_of
+from selfrelease.decision.rules import counted
+from selfrelease.decision.statistics import paired_interval
+from selfrelease.errors import InputError
+from selfrelease.evaluation.runner import Runner
+from selfrelease.evaluation.session import Session
+from selfrelease.evaluation.suite import Suite
+from selfrelease.git.objects import store_files
+from selfrelease.git.refs import RefsRefusedError, update_refs
+from selfrelease.git.repository import Repository
+from selfrelease.release.audit import append
+from selfrelease.release.history import History
+from selfrelease.release.messages import with_trailers
+from selfrelease.release.record import FORMAT
+
+HOLDOUT = "holdout.json"
+ATTEMPTS_TO_RECORD = 20
+
+
+class Score(BaseModel):
+    """It holds no input and no output, so that reading the audit trail unseals nothing."""
+
+    format: int = FORMAT
+    blueprint: str
+    release: str
+    commit: str
+    model: str | None
+    key: str
+    """Of everything that could change the score."""
+    results: dict[str, float]
+    """The share of each case's trials that passed."""
+
+    @property
+    def passed(self) -> float:
+        return sum(self.results.values())
+
+
+@dataclass(frozen=True)
+class Change:
+    """Against an earlier score, on the cases that both have."""
+
+    cases: int
+    wins: int
+    losses: int
+
+    @classmethod
+    def between(cls, earlier: Score, later: Score) -> "Change":
+        shared = earlier.results.keys() & later.results.keys()
+        gains = [(later.results[case] > 0.5) - (earlier.results[case] > 0.5) for case in shared]
+        return cls(len(shared), gains.count(1), gains.count(-1))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return paired_interval(self.wins, self.losses, self.cases)
+
+
+@dataclass(frozen=True)
+class Look:
+    score: Score
+    previous: Score | None
+    looks: int
+    is_new: bool
+    overlap: int
+    """The sealed cases that are development cases too."""
+
+
+def look_at_holdout(session: Session, commit: str, main: Blueprint) -> Look:
+    repository = session.project.repository
+    sealed = main.cases_in(layout.HOLDOUT)
+    if not sealed:
+        raise InputError(
+            f"{main.name} has no sealed cases", f"Commit some under {main.path(layout.HOLDOUT)}/."
+        )
+    overlap = len(in_both(main.cases, sealed))
+    model = main.spec.model or session.engine.default_model
+    judges = main.files(layout.HOLDOUT) | main.files(layout.SCORERS) | main.runtime_in(main.snapshot)
+    scoring = main.settings.model_dump(include={"scorer", "rubric", "columns"})
+    key = key_of(judges.digest(), scoring, model)
+    scores = recorded_scores(repository, main.name)
+    for position, score in enumerate(scores):
+        if score.key == key:
+            return Look(score, scores[position - 1] if position else None, len(scores), False, overlap)
+
+    repository.require_identity()
+    passes = defaultdict(list)
+    with Runner(session, main) as runner:
+        results = runner.results(runner.build(main), Suite(sealed), main.settings.trials)
+        runner.require_scored(results)
+    for result in results:
+        passes[result.case.id].append(result.passed)
+    score = Score(
+        blueprint=main.name,
+        release=release_name(repository, main.name, commit),
+        commit=commit,
+        model=model,
+        key=key,
+        results={case_id: sum(trials) / len(trials) for case_id, trials in passes.items()},
+    )
+    _record(repository, score)
+    return Look(score, scores[-1] if scores else None, len(scores) + 1, True, overlap)
+
+
+def recorded_scores(repository: Repository, blueprint: str) -> list[Score]:
+    """Oldest first."""
+    scores = []
+    for each in reversed(History(repository).about(blueprint)):
+        if each.trailer("Holdout"):
+            try:
+                scores.append(Score.model_validate_json(each.read(HOLDOUT) or b""))
+            except ValidationError:
+                raise InputError(f"The audit record {each.commit[:10]} holds no whole score") from None
+    return scores
+
+
+def release_name(repository: Repository, blueprint: str, commit: str) -> str:
+    described = repository.optional_text("describe", "--tags", "--match", f"{blueprint}/v[0-9]*", commit)
+    return described or commit[:10]
+
+
+def _record(repository: Repository, score: Score) -> None:
+    files = store_files(repository, {HOLDOUT: json.dumps(score.model_dump(), indent=1).encode() + b"\n"})
+    passed, total = f"{round(score.passed, 1):g}", len(score.results)
+    message = with_trailers(
+        [f"Holdout {score.blueprint} at {score.release}: {passed} of {counted(total, 'case')} pass"],
+        [("Holdout", f"{passed}/{total}"), ("Base", score.commit), ("Blueprint", score.blueprint)],
+    )
+    for attempts_left in reversed(range(ATTEMPTS_TO_RECORD)):
+        try:
+            update_refs(repository, [append(repository, files, message, [])], "selfrelease: holdout")
+            return
+        except RefsRefusedError as error:  # a gate has just added a record of its own
+            if not attempts_left:
+                raise InputError(f"git would not record the score: {error}", "Run this again.") from None

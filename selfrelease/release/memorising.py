@@ -1,0 +1,59 @@
+"""Finds the cases whose input a change quotes. Passing those shows nothing about any other input."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from selfrelease.blueprint.cases import Case, as_json
+
+A_FEW_WORDS = 3
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: a word a character
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+
+
+def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], added_text: str) -> list[Case]:
+    """Whatever the letter case, punctuation, escapes and line breaks of the quotation."""
+    unescaped = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", added_text)
+    change = f"{_words(added_text)} | {_words(unescaped)}"
+    quoting = [case for case in suspects if any(part in change for part in _parts(case))]
+    if not quoting:
+        return []
+    distinct = {as_json(case.job): case for case in suite}.values()
+    uses = Counter(part for case in distinct for part in _parts(case))
+
+    def is_quoted(case: Case) -> bool:
+        parts = _parts(case)
+        found = [part for part in parts if part in change]
+        if len(found) == len(parts) and _is_long("".join(found)):
+            return True
+        # A part that many inputs share, such as an instruction, gives none of them away.
+        return any(_is_long(part) and uses[part] == 1 for part in found)
+
+    return list(filter(is_quoted, quoting))
+
+
+def _is_long(words: str) -> bool:
+    return len(words.split()) > A_FEW_WORDS
+
+
+def _parts(case: Case) -> set[str]:
+    return (
+        set() if case.test_file else {words for text in _texts(case.job) if (words := _words(text)).strip()}
+    )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from (text for key, item in value.items() if key != "role" for text in _texts(item))
+    elif isinstance(value, list):
+        yield from (text for item in value for text in _texts(item))
+
+
+def _words(text: str) -> str:
+    """With a space at each end, so that one is part of another only by whole words."""
+    return f" {' '.join(_WORD.findall(text.casefold()))} "

@@ -1,0 +1,185 @@
+"""Does `evolve` improve a classifier, and what does the gate add?
+
+    python -m tests.benchmarks.banking DATA WORK [ARM ...]
+
+DATA holds banking-train.jsonl and banking-holdout.jsonl. The model comes from OPENAI_BASE_URL and
+SELFRELEASE_MODEL. Each arm keeps its state in WORK, so the same command resumes. The arm `gepa` needs
+`pip install gepa==0.1.4`, and gets as many calls as `exact` used.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+from selfrelease.blueprint.project import Project
+from selfrelease.cli.console import ConsoleProgress
+from selfrelease.decision.flips import classify
+from selfrelease.evaluation.session import Options, Session
+from selfrelease.evaluation.symptoms import Labeller
+from selfrelease.git.repository import Repository
+from selfrelease.improve.attempts import Past
+from selfrelease.improve.diagnose import by_plain_counts
+from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
+from selfrelease.improve.propose import Task
+from selfrelease.release.holdout import look_at_holdout
+from selfrelease.report.rounds import round_lines
+from tests.support.knowledge_base import KnowledgeBase, invoke
+
+NAMES_ONLY = """
+def names_only(output, case):
+    return [label for label in {labels!r} if label in output.lower()] == [case["expected"]]
+"""
+IDENTITY = {"NAME": "benchmark", "EMAIL": "benchmark@selfrelease.invalid"}
+COLUMNS = ("start", "holdout", "releases", "discards", "regressions released", "calls", "minutes", "stop")
+
+
+@contextlib.contextmanager
+def without_the_gate():
+    """Every candidate is released. The first pass still runs, to count what that breaks."""
+
+    def first_pass_only(cases, rules, rerun, costly):
+        return classify(cases, rules.policy)
+
+    with (
+        mock.patch("selfrelease.evaluation.comparison.confirm", first_pass_only),
+        mock.patch("selfrelease.release.gate.SymptomTargets"),
+        mock.patch("selfrelease.decision.rules.Rules.reasons", return_value=[]),
+    ):
+        yield
+
+
+def without_the_script():
+    def counts(environment, observed, previous_script):
+        return by_plain_counts(observed, "The script is switched off.")
+
+    return mock.patch("selfrelease.improve.propose.diagnose", counts)
+
+
+def with_a_sighted_critic():
+    blind = Labeller.observation
+
+    def sighted(labeller, result):
+        seen, blueprint = blind(labeller, result), labeller._runner.judge
+        source = {path: blueprint.text(path) for path in ("prompts/system.md", "prompts/examples.jsonl")}
+        return replace(seen, steps=[source, *seen.steps])
+
+    return mock.patch.object(Labeller, "observation", sighted)
+
+
+ARMS = {
+    "exact": ("exact", contextlib.nullcontext),
+    "names": ("names_only", contextlib.nullcontext),
+    "names-no-gate": ("names_only", without_the_gate),
+    "names-no-script": ("names_only", without_the_script),
+    "names-sighted-critic": ("names_only", with_a_sighted_critic),
+}
+USUAL_ARMS = ("exact", "names", "names-no-gate", "gepa")
+
+
+def rows_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def labels_of(data):
+    return sorted({row["expected"] for row in rows_of(data / "banking-train.jsonl")})
+
+
+def start_prompt(data):
+    return "Classify the customer's message as one of: " + ", ".join(labels_of(data))
+
+
+def knowledge_base(data, folder, scorer, prompt):
+    if not (folder / "blueprints/demo/evals/holdout").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        cases = data / "banking-train.jsonl"
+        invoke("-C", folder, "init", "demo", "--template", "prompt", "--cases", cases, "--scorer", scorer)
+        files = {
+            "blueprint.yaml": "parameters: {temperature: 0}\n",
+            "prompts/system.md": (prompt + "\n").encode(),
+            "evals/scorers.py": NAMES_ONLY.format(labels=labels_of(data)),
+            "evals/holdout/banking.jsonl": (data / "banking-holdout.jsonl").read_bytes(),
+        }
+        KnowledgeBase(folder).commit(files, "Start from the bare prompt")
+    return Project.open(Repository(folder))
+
+
+def holdout_score(project):
+    with Session(project, Options(), ConsoleProgress()) as session:
+        return int(look_at_holdout(session, *project.blueprint_on_main(None)).score.passed)
+
+
+def show_round(attempt):
+    lines = round_lines(attempt.plan.round, attempt.verdict, attempt.plan.edits, attempt.plan.usage)
+    print("\n".join(line.plain for line in lines), flush=True)
+
+
+def evolve(project, ended):
+    """A run that has stopped would start anew, so its end is kept beside it."""
+    if not ended.exists():
+        with Session(project, Options(), ConsoleProgress()) as session:
+            stop = Evolution(session, Task(attempts=ROUNDS), show_round).run()
+        if stop.code in PAUSES:
+            raise SystemExit(f"Paused: {stop.message}")
+        ended.write_text(stop.code)
+    rounds = Past(project, "demo").latest_run()
+    released = [each.flips for each in rounds if each.verdict.outcome == "promote"]
+    spent = [usage for each in rounds for usage in (each.plan.usage, each.verdict.usage)]
+    return {
+        "releases": len(released),
+        "discards": len(rounds) - len(released),
+        "regressions released": sum(case.lean < 0 for flips in released for case in flips.cases),
+        "calls": sum(usage.model_calls for usage in spent),
+        "minutes": round(sum(usage.seconds for usage in spent) / 60),
+        "stop": ended.read_text(),
+    }
+
+
+def measure(arm, data, work):
+    saved = work / f"{arm}.json"
+    if saved.exists():
+        return json.loads(saved.read_text())
+    if arm == "gepa":
+        from tests.benchmarks.gepa_peer import optimise
+
+        scorer, calls = "exact", measure("exact", data, work)["calls"]
+        prompt, figures = optimise(
+            start_prompt(data), rows_of(data / "banking-train.jsonl"), calls, work / "gepa-calls"
+        )
+        project = knowledge_base(data, work / arm, scorer, prompt)
+    else:
+        scorer, switch = ARMS[arm]
+        project = knowledge_base(data, work / arm, scorer, start_prompt(data))
+        with switch():
+            figures = evolve(project, work / f"{arm}.stop")
+    figures["holdout"] = holdout_score(project)
+    figures["start"] = holdout_score(
+        knowledge_base(data, work / f"start-{scorer}", scorer, start_prompt(data))
+    )
+    saved.write_text(json.dumps(figures))
+    return figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("arms", nargs="*", help=f"of {', '.join(ARMS)}, gepa")
+    given = parser.parse_args()
+    data, work = given.data.resolve(), given.work.resolve()
+    # One cache for all arms. Only the first to run pays for all of its calls.
+    os.environ["SELFRELEASE_CACHE"] = str(work / "cache")
+    os.environ |= {
+        f"GIT_{who}_{key}": each for who in ("AUTHOR", "COMMITTER") for key, each in IDENTITY.items()
+    }
+    results = {arm: measure(arm, data, work) for arm in given.arms or USUAL_ARMS}
+    print("| arm |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 1) + "|")
+    for arm, figures in results.items():
+        print(f"| {arm} |", " | ".join(str(figures.get(column, "")) for column in COLUMNS), "|")
+
+
+if __name__ == "__main__":
+    main()
