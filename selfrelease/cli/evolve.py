@@ -96,7 +96,7 @@ def command(
         show([_ending(stop), Text(f"{tally}; {cost_of(usage)}", "dim")])
         if step:
             show([Text(), Text.assemble("Next: ", (one_line(shlex.join(step)), "bold"))])
-    made_nothing = stop.code == "no-candidate" and not evolution.rounds
+    made_nothing = stop.code == "no-candidate" and len(evolution.rounds) == evolution.resumed
     click.get_current_context().exit(3 if stop.code in PAUSES else int(made_nothing))
 
 

@@ -1,12 +1,14 @@
 """All that the synthesizer reads, chosen to fit `context_characters`."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.cases import as_json
 from selfrelease.decision.rules import some_of
 from selfrelease.evaluation.runner import Runner
+from selfrelease.evaluation.scoring import Result
 from selfrelease.improve.context import Passage, as_many_as_fit, choose_passages
 from selfrelease.improve.diagnose import Diagnosis
 from selfrelease.improve.edits import Draft
@@ -63,20 +65,30 @@ class Brief:
             passages=[],
         )
         room -= ROOM_FOR_THE_TASK + sum(len(turn["content"]) for turn in brief.prompt("none"))
-        files, evidence = draft.files(), " ".join([*(each.error for each in typical), *brief.failures])
-        entry = (draft.version.spec.entry or "").partition(":")[0].replace(".", "/") + ".py"
-        central = [
-            path
-            for path in files
-            if path == layout.SYSTEM_PROMPT or f"/{path}".endswith(f"/{entry}") or f" {path}:" in evidence
-        ]
-        passages = choose_passages(files, central, evidence, room)
+        files = draft.files()
+        central = _central(draft, files, [each for each in observed.results if each.case.id in by_id])
+        passages = choose_passages(files, central, " ".join(brief.failures), room)
         hidden = sorted(files.keys() - {passage.path for passage in passages})
         return replace(brief, passages=passages, left_out=clip(some_of(hidden, 8), 400))
 
     def prompt(self, task: str, **values: object) -> Messages:
         """Every task starts with the same text, which a provider can cache."""
         return render(__package__, "synthesizer", brief=self, task=task, **values)
+
+
+def _central(draft: Draft, files: Collection[str], failures: Sequence[Result]) -> dict[str, list[str]]:
+    """The prompt, the entry, the functions under test, and wherever a failure was raised."""
+    central: dict[str, list[str]] = defaultdict(list, {layout.SYSTEM_PROMPT: []})
+    module, _, entry = (draft.version.spec.entry or "").partition(":")
+    for path in files:
+        if f"/{path}".endswith(f"/{module.replace('.', '/')}.py"):
+            central[path].append(entry.rpartition(".")[2])
+    for each in failures:
+        if name := each.case.function:
+            central[f"{layout.FUNCTIONS}/{name}.py"].append(name)
+        for frame in each.run.failure.frames if each.run.failure else ():
+            central[frame.partition(":")[0]].append(frame.rpartition(" ")[2])
+    return dict(central)
 
 
 def _how_it_runs(draft: Draft) -> str:

@@ -41,8 +41,18 @@ def one_of_each_first(records: Sequence[Record]) -> list[Record]:
     return [record for row in itertools.zip_longest(*by_symptom.values()) for record in row if record]
 
 
-def choose_passages(files: Mapping[str, str], central: Sequence[str], query: str, room: int) -> list[Passage]:
-    """The central files come first, then what best matches the failures. Large files come in parts."""
+def choose_passages(
+    files: Mapping[str, str], central: Mapping[str, Sequence[str]], query: str, room: int
+) -> list[Passage]:
+    """Large files come in parts. `central` gives the files to start from, each with its functions of interest.
+
+    After those comes what best matches the query.
+    """
+
+    def remoteness(passage: Passage) -> tuple[bool, bool]:
+        defines_one = any(f"def {name}(" in passage.text for name in central.get(passage.path, ()))
+        return not defines_one, passage.path not in central
+
     whole = [Passage(path, text) for path, text in files.items()]
     if sum(passage.size for passage in whole) <= room:
         return whole
@@ -50,7 +60,7 @@ def choose_passages(files: Mapping[str, str], central: Sequence[str], query: str
     texts = {str(place): f"{each.path} {each.text}" for place, each in enumerate(passages)}
     ranked = [int(place) for place in shortlist(texts, query, len(texts))]
     chosen = []
-    for place in sorted(ranked, key=lambda place: passages[place].path not in central):
+    for place in sorted(ranked, key=lambda place: remoteness(passages[place])):
         if passages[place].size <= room:
             chosen.append(place)
             room -= passages[place].size

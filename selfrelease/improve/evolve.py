@@ -34,6 +34,7 @@ class Evolution:
     review: Review | None = None
     rounds: list[Attempt] = field(default_factory=list)
     """With those of an earlier command that this one resumes."""
+    resumed: int = 0
 
     def run(self) -> Stop:
         project = self.session.project
@@ -60,7 +61,7 @@ class Evolution:
     def _resume(self, earlier: list[Attempt]) -> None:
         if earlier and not stop_signal(earlier, min(earlier[-1].verdict.intent.attempts, self.task.attempts)):
             self.session.progress.say(f"Resuming after round {earlier[-1].plan.round}")
-            self.rounds = earlier
+            self.rounds, self.resumed = earlier, len(earlier)
 
     def _round(self, name: str) -> Attempt:
         project = self.session.project

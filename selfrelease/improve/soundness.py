@@ -55,7 +55,8 @@ def _has_open_fence(text: str) -> bool:
 def _check_syntax(path: str, suffix: str, text: str) -> None:
     try:
         if suffix == ".py":
-            parse_python(text)
+            if all(isinstance(node, ast.Expr) for node in parse_python(text).body):
+                raise ValueError(f"It leaves {path} defining nothing.")
         elif suffix == ".json":
             json.loads(text)
         elif suffix in (".yaml", ".yml"):

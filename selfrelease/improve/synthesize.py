@@ -72,10 +72,8 @@ class Synthesizer:
         failed = Counter(edit for attempt in self.discards for edit in attempt.plan.edits)
         problem = ""
         for attempt in range(PLAN_ATTEMPTS):
-            options = self._options()
-            fresh = [each for each in options if failed[each.name] < DISCARDS_BEFORE_WITHHOLDING]
             temperature = FRESH_TEMPERATURE if attempt or self.discards else 0
-            plan = self._plan(fresh or options, temperature)
+            plan = self._plan(_worth_offering(self._options(), failed), temperature, problem)
             draft, made = self.main, []
             try:
                 for edit in plan.edits:
@@ -87,7 +85,7 @@ class Synthesizer:
                 continue
             if draft.version.digest not in gated:
                 return plan, draft
-            problem = "The synthesizer only repeats changes that were gated before."
+            problem = "The change came out the same as one that was gated before."
             failed.update(plan.edits * DISCARDS_BEFORE_WITHHOLDING)
         raise UnusableReplyError(problem)
 
@@ -111,7 +109,7 @@ class Synthesizer:
             options.append(Option(SET_PARAMETER, "such as temperature or max_tokens"))
         return list(dict.fromkeys(options))
 
-    def _plan(self, options: Sequence[Option], temperature: float) -> Plan:
+    def _plan(self, options: Sequence[Option], temperature: float, problem: str) -> Plan:
         names = [option.name for option in options]
         if not names:
             raise UnusableReplyError("No file that may be changed fits engine.context_characters.")
@@ -140,7 +138,13 @@ class Synthesizer:
                 summary=one_line(plan.summary, 100).rstrip("."),
             )
 
-        return self._ask(self.brief.prompt("plan", options=options), shape, accept, temperature, 600)
+        return self._ask(
+            self.brief.prompt("plan", options=options, problem=clip(problem, 300)),
+            shape,
+            accept,
+            temperature,
+            600,
+        )
 
     def _edit(self, draft: Draft, edit: str, plan: Plan, temperature: float) -> Draft:
         def prompt(
@@ -208,6 +212,13 @@ class Synthesizer:
         return self.engine.ask_for(
             "synthesizer", messages, shape, accept, temperature=temperature, max_tokens=room
         )
+
+
+def _worth_offering(options: list[Option], failed: Counter[str]) -> list[Option]:
+    """A prompt can be mended in several ways, so one that keeps failing gives way. Code has no other way."""
+    fresh = [option for option in options if failed[option.name] < DISCARDS_BEFORE_WITHHOLDING]
+    has_other_ways = any(option.name == ADD_EXAMPLES for option in options)
+    return fresh if has_other_ways and any(option.name != CREATE for option in fresh) else options
 
 
 def _among(names: Sequence[str], most: int) -> Any:

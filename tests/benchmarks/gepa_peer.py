@@ -13,7 +13,7 @@ from selfrelease.cache import Cache, key_of
 
 
 class CountedModel:
-    """Replies are kept by their place in the run, which is seeded. So a rerun replays up to where it ended."""
+    """Replies are kept by their place in the seeded run, so a rerun replays up to where it ended."""
 
     def __init__(self, cache):
         self.cache, self.calls, self.seconds = cache, 0, 0

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as some
 
 from selfrelease.decision.flips import ALTERNATIVES, MAX_ROUNDS, PARTIAL_ALTERNATIVES, classify
+from selfrelease.decision.policy import Intent, Policy
+from selfrelease.decision.rules import Rules
 from selfrelease.decision.statistics import e_value, sign_test, wilson_interval
 from selfrelease.decision.trials import CaseTrials, Pair
 from tests.support.simulation import rules_for, simulate
@@ -109,3 +111,11 @@ def test_known_values():
     assert sign_test(9, 1) == pytest.approx(11 / 1024)
     assert sign_test(0, 0) == 1
     assert wilson_interval(7, 10) == pytest.approx((0.3968, 0.8922), abs=1e-4)
+
+
+def test_attempts_raise_the_bar_for_gains_and_not_for_regressions():
+    def rounds(attempts):
+        rules = Rules(Policy(max_regression_rate=1), Intent(kind="fix", summary="s", attempts=attempts))
+        return [len(case.fresh) for case in simulate(random.Random(0), [0, 1], [1, 0], rules, False).cases]
+
+    assert (rounds(1), rounds(100)) == ([4, 4], [7, 4])

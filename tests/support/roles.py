@@ -8,6 +8,8 @@ OPENINGS = {
     "intermediate": "You review a Python function",
     "final": "You give the last review",
     "critic": "You review one run",
+    "diagnoser": "You write a short Python script",
+    "synthesizer": "You improve an AI agent",
 }
 ACCEPT = {"verdict": "accept", "feedback": ""}
 
