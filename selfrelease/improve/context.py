@@ -44,7 +44,7 @@ def one_of_each_first(records: Sequence[Record]) -> list[Record]:
 def choose_passages(
     files: Mapping[str, str], central: Mapping[str, Sequence[str]], query: str, room: int
 ) -> list[Passage]:
-    """Large files come in parts. `central` gives the files to start from, each with its functions of interest.
+    """Large files come in parts. `central` names the files to start from, and functions within them.
 
     After those comes what best matches the query.
     """

@@ -27,13 +27,12 @@ from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
 from selfrelease.improve.propose import Task
 from selfrelease.release.holdout import look_at_holdout
 from selfrelease.report.rounds import round_lines
-from tests.support.knowledge_base import KnowledgeBase, invoke
+from tests.support.knowledge_base import BENCHMARK_IDENTITY, KnowledgeBase, invoke
 
 NAMES_ONLY = """
 def names_only(output, case):
     return [label for label in {labels!r} if label in output.lower()] == [case["expected"]]
 """
-IDENTITY = {"NAME": "benchmark", "EMAIL": "benchmark@selfrelease.invalid"}
 COLUMNS = ("start", "holdout", "releases", "discards", "regressions released", "calls", "minutes", "stop")
 
 
@@ -172,9 +171,7 @@ def main():
     data, work = given.data.resolve(), given.work.resolve()
     # One cache for all arms. Only the first to run pays for all of its calls.
     os.environ["SELFRELEASE_CACHE"] = str(work / "cache")
-    os.environ |= {
-        f"GIT_{who}_{key}": each for who in ("AUTHOR", "COMMITTER") for key, each in IDENTITY.items()
-    }
+    os.environ |= BENCHMARK_IDENTITY
     results = {arm: measure(arm, data, work) for arm in given.arms or USUAL_ARMS}
     print("| arm |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 1) + "|")
     for arm, figures in results.items():

@@ -11,6 +11,11 @@ from click.testing import CliRunner
 
 from selfrelease.cli.main import selfrelease
 
+BENCHMARK_IDENTITY = {
+    f"GIT_{who}_{key}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "benchmark"), ("EMAIL", "benchmark@selfrelease.invalid"))
+}
 DOUBLE_WITH_A_BUG = "def double(n):\n    return abs(n) * 2\n"
 DOUBLE = "def double(n):\n    return n * 2\n"
 DOUBLE_CASES = [
