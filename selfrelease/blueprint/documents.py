@@ -53,6 +53,12 @@ def decode(name: str, content: bytes) -> str:
     return text
 
 
+def refuse_fence(name: str, text: str) -> None:
+    """Text that was copied from a chat often comes with one."""
+    if text.lstrip().startswith("```"):
+        raise InputError(f"{name}:1: this is wrapped in a Markdown code fence", "Remove the ``` lines.")
+
+
 def explain(error: ValidationError, model: type[BaseModel]) -> tuple[Location, str, str]:
     """One of pydantic's errors, as a place, a problem and a fix. A misspelt key is the likeliest cause."""
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")

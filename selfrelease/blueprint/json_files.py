@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from selfrelease.blueprint.documents import MAX_DEPTH
+from selfrelease.blueprint.documents import MAX_DEPTH, refuse_fence
 from selfrelease.errors import InputError
 
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
@@ -26,6 +26,7 @@ _decoder = json.JSONDecoder(object_pairs_hook=_mapping)
 
 def json_records(name: str, text: str) -> Iterator[tuple[int, Any]]:
     """The items of one array, or values one after another, however they are spread over lines."""
+    refuse_fence(name, text)
     position, end = len(text) - len(text.lstrip()), len(text.rstrip())
     if text.startswith("[", position) and text.endswith("]", 0, end):
         position, end = position + 1, end - 1
@@ -36,6 +37,8 @@ def json_records(name: str, text: str) -> Iterator[tuple[int, Any]]:
             record, position = _decoder.raw_decode(text, position)
             _check(record, 0)
         except json.JSONDecodeError as error:
+            if text.startswith(("//", "/*", "#"), error.pos):
+                raise InputError(f"{name}:{error.lineno}: JSON has no comments", "Remove this one.") from None
             # A record that is cut short is noticed only where the next one starts.
             at = line if error.colno == 1 else error.lineno
             raise InputError(f"{name}:{at}: this is not valid JSON: {error.msg}", "Mend that line.") from None

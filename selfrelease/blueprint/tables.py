@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from selfrelease.blueprint.documents import MAX_FILE_BYTES
+from selfrelease.blueprint.documents import MAX_FILE_BYTES, refuse_fence
 from selfrelease.errors import InputError
 
 TABLES = (".csv", ".tsv")
@@ -33,6 +33,7 @@ def table_rows(name: str, text: str, header: Header) -> Iterator[tuple[int, dict
     """Each row below the header with its line, by the names of its columns."""
     if not text.strip(SEPARATORS + " \r\n"):
         return
+    refuse_fence(name, text)
     csv.field_size_limit(MAX_FILE_BYTES)
     separator, header_line, titles = _find_header(name, text, header)
     # Spaces around the names show that the file was lined up by hand.

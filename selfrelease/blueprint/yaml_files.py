@@ -6,21 +6,26 @@ from typing import Any
 
 import yaml
 
-from selfrelease.blueprint.documents import MAX_DEPTH, Document, Location, decode
+from selfrelease.blueprint.documents import MAX_DEPTH, Document, Location, decode, refuse_fence
 from selfrelease.errors import InputError
 
 MAX_ALIASED_VALUES = 5_000_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_KEY_AND_HARD_SPACE = re.compile(r"^(- )?\w+:\xa0", re.MULTILINE)
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,999})")
 _FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,99})\.[0-9]+([eE][-+]?[0-9]{1,2})?")
 
 
 def load_yaml(name: str, content: bytes) -> Document:
-    builder = _YamlBuilder(name)
+    builder, text = _YamlBuilder(name), decode(name, content)
+    refuse_fence(name, text)
+    if found := _KEY_AND_HARD_SPACE.search(text):
+        line = text.count("\n", 0, found.end()) + 1
+        raise InputError(f"{name}:{line}: a no-break space follows the key", "Type a plain space there.")
     try:
-        for event in yaml.parse(decode(name, content), Loader=_LOADER):
+        for event in yaml.parse(text, Loader=_LOADER):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "end of" in str(error.problem) else error.problem_mark

@@ -60,17 +60,20 @@ class Deployment:
     def run(self, subject: Message, job: Message, trial_key: str | None) -> Run:
         """Runs with the same `trial_key` share model replies. With none, nothing is reused."""
         key = key_of(self._key, subject, job, trial_key)
+        is_case = subject["kind"] != "scorer"
         if trial_key and (stored := self._session.cache.get(key)):
             run = Run.model_validate_json(stored)
             self._session.budget.count_replays(len(run.calls))
-            self._session.count_run(cached=True)
+            if is_case:
+                self._session.count_run(cached=True)
             return run
         if halt := self._session.engine.halt:
             return Run(fault=str(halt))
         run, repeatable = self._execute(subject, job, trial_key or os.urandom(8).hex())
         if trial_key and repeatable:
             self._session.cache.put(key, run.model_dump_json(exclude_defaults=True).encode())
-        self._session.count_run(cached=False)
+        if is_case:
+            self._session.count_run(cached=False)
         return run
 
     def close(self) -> None:

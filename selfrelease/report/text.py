@@ -92,7 +92,7 @@ def sandbox_label(backend: str | None) -> str:
 def duration(seconds: float) -> str:
     if seconds < 0.1:
         return f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+    return f"{seconds:.{int(seconds < 10)}f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
 def _effort_of(effort: Effort) -> str:

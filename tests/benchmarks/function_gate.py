@@ -37,9 +37,8 @@ def main():
     os.environ |= BENCHMARK_IDENTITY
     with tempfile.TemporaryDirectory() as scratch:
         times = [timed_gate(Path(scratch, str(repeat)), given.cases) for repeat in range(given.repeats)]
-    print(
-        f"{given.cases:,} cases: median {statistics.median(times):.1f} s ({min(times):.1f} to {max(times):.1f})"
-    )
+    spread = f"{min(times):.1f} to {max(times):.1f}"
+    print(f"{given.cases:,} cases: median {statistics.median(times):.1f} s ({spread})")
 
 
 if __name__ == "__main__":

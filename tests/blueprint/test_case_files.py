@@ -86,8 +86,11 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("a.yaml", "[" * 500 + "]" * 500, "nested more than 100"),
         ("a.json", "[" * 100_000 + "]" * 100_000, "nested more than 100"),
         ("a.jsonl", '{"input": NaN}', "a.jsonl:1: nan is not a JSON number"),
+        ("a.jsonl", '{"input": 1}\n// next\n', "a.jsonl:2: JSON has no comments"),
+        ("a.yaml", "- input:\xa0a\n  expected: b", "a.yaml:1: a no-break space"),
+        *((name, "```\ninput\n```", "Markdown code fence") for name in ("a.csv", "a.json", "a.yaml")),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_file_that_cannot_be_read_names_its_line_and_the_cause(name, text, message):
     with pytest.raises(InputError, match=message):

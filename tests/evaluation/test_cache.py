@@ -1,3 +1,5 @@
+import venv
+
 import pytest
 
 from tests.support.scripted_model import ScriptedModel
@@ -23,7 +25,7 @@ def warm(empty, monkeypatch):
 
 def test_an_unchanged_run_is_not_repeated(warm):
     usage = warm.cli("run", "--json").json["usage"]
-    assert usage["cached_runs"] == usage["runs"] > 0
+    assert usage["cached_runs"] == usage["runs"] == 1
 
 
 @pytest.mark.parametrize(
@@ -60,3 +62,16 @@ def test_another_model_or_endpoint_gives_a_fresh_result(empty, model, monkeypatc
 def test_a_timeout_is_not_cached(warm):
     warm.write({"agent.py": "def answer(_):\n    while True: pass", "evals/gate.yaml": "timeout: 0.2"})
     assert [warm.cli("run", "--json").json["usage"]["cached_runs"] for _ in range(2)] == [0, 0]
+
+
+def test_a_changed_package_gives_a_fresh_result(warm, tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    warm.write({"helper.py": None, "evals/gate.yaml": f"env: [C]\npython: {tmp_path}/env/bin/python"})
+    (packages / "helper").mkdir()
+    outputs = []
+    for version in "12":
+        (packages / "helper/__init__.py").write_text(f"A = '{version}'")
+        (packages / f"helper-{version}.dist-info").mkdir()
+        outputs.append(warm.results()["x"]["output"])
+    assert outputs == ["-1bc", "-2bc"]

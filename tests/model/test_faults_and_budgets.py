@@ -140,3 +140,23 @@ def test_a_flaky_case_is_noise_and_gating_again_cannot_reroll_it(empty, model, b
     assert done.flips["suspects"] == {"0": {"main": 2, "candidate": 3, "trials": 3}}
     again = empty.gate(empty.candidate({"prompts/system.md": "good"}, name="retry"))
     assert (again.verdict, again.json["usage"]["model_calls"]) == (done.verdict, 0)
+
+
+def test_a_kill_loses_no_finished_result_and_doubles_none(empty, model, branch):
+    reached, killed = threading.Event(), threading.Event()
+
+    def stall_on_the_sixth(request):
+        if len(model.requests) == 6:
+            reached.set()
+            killed.wait(60)
+        return obey(request)
+
+    model.script = stall_on_the_sixth
+    process = empty.spawn("gate", branch, "--jobs", "1")
+    assert reached.wait(60)
+    process.kill()
+    process.communicate()
+    killed.set()
+    done = empty.gate(branch)
+    assert (done.verdict, done.flips["cases"], done.json["usage"]["cached_runs"]) == (["promote"], CASES, 5)
+    assert len(model.requests) == 6 + done.json["usage"]["runs"] - 5

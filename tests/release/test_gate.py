@@ -166,3 +166,11 @@ def test_neither_a_tag_named_main_nor_an_odd_branch_name_confuses_it(kb):
     branch = kb.candidate(FIX, name="$(id)")
     kb.git("tag", "main", branch)
     assert kb.gate(branch).flips["fixed"] == ["negative"]
+
+
+@pytest.mark.parametrize(
+    "source", ["def double(n:", "def double(n):\n    assert n < 0\n    return 2 * n"], ids=["syntax", "crash"]
+)
+def test_errors_count_against_a_candidate(kb, source):
+    done = kb.gate(kb.candidate({"functions/double.py": source}))
+    assert (done.verdict[:2], done.flips["regressed"]) == (["discard", "regression"], ["two", "zero"])
