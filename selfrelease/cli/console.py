@@ -14,6 +14,7 @@ from selfrelease.evaluation.progress import Progress
 from selfrelease.report.text import duration, one_line
 
 QUIET_SECONDS = 2
+ENOUGH_TO_ESTIMATE = 10
 TERMINAL_INTERVAL, LOG_INTERVAL = 0.2, 15
 
 
@@ -52,7 +53,8 @@ class ConsoleProgress(Progress):
                 return
             self._next = now + (TERMINAL_INTERVAL if self._in_terminal else LOG_INTERVAL)
             left = (now - self._began) / self._done * (self._total - self._done)
-            line = f"{self._title}: {self._done:,} of {self._total:,}, about {duration(max(left, 1))} left"
+            line = f"{self._title}: {self._done:,} of {self._total:,}"
+            line += f", about {duration(max(left, 1))} left" if self._done >= ENOUGH_TO_ESTIMATE else ""
             click.echo(f"\r\x1b[K{line}" if self._in_terminal else line, nl=not self._in_terminal, err=True)
             self._drawn = self._in_terminal
 

@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
-from selfrelease.blueprint.cases import as_json
+from selfrelease.blueprint.cases import Case, as_json
 from selfrelease.blueprint.working_copy import is_private
 from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.errors import InputError
@@ -112,7 +112,8 @@ class Draft:
             limit = f" within {', '.join(self.scope)}" if self.scope else ", such as helpers.py"
             raise ValueError(f"{inner_path[:80]!r} cannot be created. Give a new path{limit}.")
 
-    def with_examples(self, turns: Sequence[Mapping[str, Any]]) -> "Draft":
+    def with_examples(self, cases: Sequence[Case]) -> "Draft":
+        turns = ({"input": case.fields["input"], "output": case.expected} for case in cases)
         rows = [*self.version.example_turns, *turns]
         return self._with({layout.EXAMPLE_TURNS: "".join(as_json(row) + "\n" for row in rows)})
 

@@ -1,9 +1,8 @@
 """Chooses the development cases that become example turns."""
 
 from collections import Counter
-from typing import Any
 
-from selfrelease.blueprint.cases import as_json
+from selfrelease.blueprint.cases import Case, as_json
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.scoring import Result
 from selfrelease.improve.observe import Observed
@@ -15,7 +14,7 @@ MAX_CHARACTERS = 6000
 """Every later call of the agent pays for them."""
 
 
-def choose_examples(runner: Runner, observed: Observed, discards: int) -> list[dict[str, Any]]:
+def choose_examples(runner: Runner, observed: Observed, discards: int) -> list[Case]:
     """Failures first, spread evenly over the answers, since a model copies the skew of its examples.
 
     At most half of the cases are used, as one that is quoted cannot count as fixed. Each discard
@@ -42,8 +41,7 @@ def choose_examples(runner: Runner, observed: Observed, discards: int) -> list[d
             room -= size
     if all(usable[place].passed for place in chosen):
         return []
-    cases = (usable[place].case for place in sorted(chosen))
-    return [{"input": case.fields["input"], "output": case.expected} for case in cases]
+    return [usable[place].case for place in sorted(chosen)]
 
 
 def _shows_an_answer(runner: Runner, result: Result) -> bool:

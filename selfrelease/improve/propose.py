@@ -16,7 +16,7 @@ from selfrelease.improve.diagnose import Diagnosis, diagnose
 from selfrelease.improve.edits import Draft
 from selfrelease.improve.example_turns import choose_examples
 from selfrelease.improve.observe import Observed, observe
-from selfrelease.improve.synthesize import Plan, Synthesizer
+from selfrelease.improve.synthesize import ADD_EXAMPLES, Plan, Synthesizer
 from selfrelease.model.engine import UnusableReplyError
 from selfrelease.release.history import TAXONOMY
 from selfrelease.release.proposal import keep_transcript, make_candidate
@@ -108,21 +108,27 @@ def _synthesize(
     engine, discards = runner.session.engine, past.discards()
     visible = {result.case.id for result in observed.results}
     lessons = [past.lesson_of(attempt, visible) for attempt in discards]
+    examples = choose_examples(runner, observed, len(discards)) if draft.takes_examples else []
     synthesizer = Synthesizer(
         engine,
         Brief.of(runner, draft, observed, diagnosis, lessons),
         draft,
         symptoms=list(dict.fromkeys(pattern.symptom for pattern in diagnosis.patterns)),
-        examples=choose_examples(runner, observed, len(discards)) if draft.takes_examples else [],
+        examples=examples,
         discards=discards,
     )
     try:
-        return synthesizer.synthesize(past.gated_digests() | {draft.version.digest})
+        plan, draft = synthesizer.synthesize(past.gated_digests() | {draft.version.digest})
     except UnusableReplyError as error:
         transcript = keep_transcript(runner.session.project, runner.judge.name, engine.take_transcript())
         raise NoCandidateError(
             f"No candidate could be made. {one_line(str(error), 600)}", f"The transcript is in {transcript}."
         ) from None
+    if ADD_EXAMPLES in plan.edits:  # we chose them, so we know what they aim at, whatever the plan says
+        shown = {case.id for case in examples}
+        aims = {*plan.symptoms, *(record.symptom for record in observed.failures if record.id in shown)}
+        plan = plan.model_copy(update={"symptoms": [each for each in synthesizer.symptoms if each in aims]})
+    return plan, draft
 
 
 def _as_file(value: object) -> str:

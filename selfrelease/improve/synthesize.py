@@ -1,5 +1,6 @@
 """Step 3: one plan, then one call for each of its edits, gives exactly one candidate."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field, create_model
 
+from selfrelease.blueprint.cases import Case
 from selfrelease.git.diffs import patch_between
 from selfrelease.improve.attempts import Attempt
 from selfrelease.improve.brief import Brief
@@ -64,7 +66,7 @@ class Synthesizer:
     brief: Brief
     main: Draft
     symptoms: Sequence[str]
-    examples: Sequence[dict[str, Any]]
+    examples: Sequence[Case]
     discards: Sequence[Attempt]
 
     def synthesize(self, gated: Collection[str]) -> tuple[Plan, Draft]:
@@ -126,7 +128,7 @@ class Synthesizer:
             if not 0 < len(edits) <= MOST_EDITS or not set(edits) <= set(names) or edits == [CREATE]:
                 raise ValueError("`edits` must hold one to three of the possible edits, word for word.")
             symptoms = [each for each in self.symptoms if each in plan.symptoms]
-            if not symptoms or not plan.summary.strip():
+            if not symptoms or not plan.summary.strip(". \n"):
                 raise ValueError(f"It needs a summary, and `symptoms` from {', '.join(self.symptoms)}.")
             rewritten = {
                 edit.replace("rewrite ", "patch ", 1) for edit in edits if edit.startswith("rewrite ")
@@ -135,7 +137,7 @@ class Synthesizer:
                 cause=one_line(plan.cause, 400),
                 edits=[edit for edit in edits if edit not in rewritten],
                 symptoms=symptoms,
-                summary=one_line(plan.summary, 100).rstrip("."),
+                summary=textwrap.shorten(one_line(plan.summary).rstrip("."), 72, placeholder="…"),
             )
 
         return self._ask(

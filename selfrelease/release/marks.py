@@ -58,8 +58,12 @@ class SymptomTargets:
         failures = self._run.failures_on_main
         gains = [case for case in self._run.trials.values() if case.id in failures and not case.memorised]
         self._mark(case for case in gains if self._labeller.is_free(failures[case.id]))
-        if self._rules.policy.min_intent_hit_rate or not any(case.targeted for case in gains):
+        if self._rules.policy.min_intent_hit_rate:
             self._mark(gains)
+        done = 0
+        while done < len(gains) and not any(case.targeted for case in gains):
+            done = 2 * done + 1
+            self._mark(gains[:done])
 
     def mark_gains(self, flips: Flips) -> None:
         self._mark(flips.fixed)

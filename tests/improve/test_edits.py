@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from selfrelease.improve.soundness import check_file
-from tests.support.improving import MENDED, UNSIGNED, engine, plan, proposed, rewriting, synthesizer
+from tests.support.improving import FINDING, MENDED, UNSIGNED, engine, plan, proposed, rewriting, synthesizer
 from tests.support.roles import asked, fenced
 from tests.support.scripted_model import completion
 
@@ -41,6 +41,17 @@ def test_examples_are_balanced_and_do_not_count_as_fixes(chatty, model):
     assert not set(done.flips["memorised"]) & set(done.flips["fixed"])
     assert done.flips["unseen"] == {"cases": 8, "main": 0, "candidate": 8}
     assert done.json["intent"]["targets"]["symptoms"] == ["wrong_sign"]
+
+
+def test_examples_target_the_symptoms_of_the_cases_that_they_show(chatty, model):
+    def critic(request):
+        return {**FINDING, "symptom": "wrong sign" if "red" in request.last.split('"') else "chatter"}
+
+    model.script = engine(plan("add examples"), agent=learns_from_examples, critic=critic, diagnoser="No.")
+    assert set(chatty.gate(proposed(chatty)).json["intent"]["targets"]["symptoms"]) == {
+        "wrong_sign",
+        "chatter",
+    }
 
 
 def test_a_parameter_is_set_but_never_the_model(chatty, model):

@@ -90,3 +90,13 @@ def test_an_unreadable_label_holds_the_gate(agent, model):
     model.script = by_role(critic="No idea.")
     branch = agent.candidate({"agent.py": MENDED}, intent="targets: {symptoms: [wrong_sign]}")
     assert agent.gate(branch).verdict == ["hold", "unscored"]
+
+
+def test_where_reruns_cost_only_the_labels_that_matter_are_bought(empty, model):
+    cases = [{"input": f"case {n}", "expected": "good"} for n in range(30)]
+    empty.commit({"prompts/system.md": "bad", "evals/cases/a.jsonl": cases})
+    model.script = by_role(agent=lambda request: request.system, critic=FINDING)
+    done = empty.gate(
+        empty.candidate({"prompts/system.md": "good"}, intent="targets: {symptoms: [wrong_sign]}")
+    )
+    assert (done.verdict, len(done.flips["fixed"]), len(asked(model, "critic"))) == (["promote"], 3, 3)
