@@ -1,7 +1,7 @@
 """All that the synthesizer reads, chosen to fit `context_characters`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.blueprint import layout
@@ -15,9 +15,11 @@ from selfrelease.improve.edits import Draft
 from selfrelease.improve.observe import Observed, Record
 from selfrelease.model.prompts import Messages, render
 from selfrelease.model.trace import clip
+from selfrelease.release.memorising import quoted_cases
 
 FAILURES_SHOWN, PASSES_SHOWN, LESSONS_SHOWN = 6, 2, 3
 MAX_VALUE_CHARACTERS = 300
+UNSEEN_CASES_SOUGHT = 50
 ROOM_FOR_THE_TASK = 2000
 """For the question that ends the prompt, the names of the files left out, and a retry's reminder."""
 
@@ -67,7 +69,8 @@ class Brief:
         room -= ROOM_FOR_THE_TASK + sum(len(turn["content"]) for turn in brief.prompt("none"))
         files = draft.files()
         central = _central(draft, files, [each for each in observed.results if each.case.id in by_id])
-        passages = choose_passages(files, central, " ".join(brief.failures), room)
+        safe = _without_copies_of_cases(runner, observed, files, central)
+        passages = choose_passages(safe, central, " ".join(brief.failures), room)
         hidden = sorted(files.keys() - {passage.path for passage in passages})
         return replace(brief, passages=passages, left_out=clip(some_of(hidden, 8), 400))
 
@@ -89,6 +92,18 @@ def _central(draft: Draft, files: Collection[str], failures: Sequence[Result]) -
         for frame in each.run.failure.frames if each.run.failure else ():
             central[frame.partition(":")[0]].append(frame.rpartition(" ")[2])
     return dict(central)
+
+
+def _without_copies_of_cases(
+    runner: Runner, observed: Observed, files: Mapping[str, str], central: Collection[str]
+) -> dict[str, str]:
+    """An included file that quotes unseen cases may be the one that the sealed set was split from."""
+    visible = {result.case.id for result in observed.results}
+    cases = runner.judge.cases
+    unseen = [case for case in cases if case.id not in visible][:UNSEEN_CASES_SOUGHT]
+    return {
+        path: text for path, text in files.items() if path in central or not quoted_cases(unseen, cases, text)
+    }
 
 
 def _how_it_runs(draft: Draft) -> str:

@@ -1,7 +1,7 @@
 """`evolve`: propose, gate, repeat, on one line of releases. All of its state is in git."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
@@ -77,4 +77,8 @@ class Evolution:
                 Reason("declined", f"A person declined it: {objection}")
             )
         self.session.progress.say(f"Gating {candidate.branch}")
-        return decide(self.session, candidate, Grants())
+        verdict = decide(self.session, candidate, Grants())
+        # An agent that passes nothing yet is where evolving starts. That hold would never lift.
+        if [reason.code for reason in verdict.reasons][:2] == ["no-evidence", "no-gain"]:
+            return replace(verdict, reasons=verdict.reasons[1:])
+        return verdict

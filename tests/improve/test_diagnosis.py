@@ -81,6 +81,12 @@ def test_the_taxonomy_outlives_a_discard_and_a_clone(agent, model, tmp_path):
     assert note(clone, "taxonomy.json") == {"labels": ["wrong_sign"]}
 
 
+def test_a_hard_scorer_overrides_the_critic(agent, model):
+    model.script = engine(rewriting(MENDED), critic={**FINDING, "passed": True})
+    assert agent.gate(proposed(agent)).verdict == ["promote"]
+    assert '"passed": false, "symptom": "wrong_sign"' in note(agent, "critic.jsonl")
+
+
 def test_only_true_duplicates_are_merged():
     labels = [
         "Missing date",
@@ -125,7 +131,6 @@ def test_a_large_blueprint_and_suite_fit_the_budget_by_selection(agent, model):
     assert max(len(each.system + each.last) for each in prompts) <= 9000
     brief = asked(model, "synthesizer")[0].last
     assert all(
-        part in brief
-        for part in ("def answer(text)", "--- agent.py, lines ", "Not shown, for lack of room: module_")
+        part in brief for part in ("def answer(text)", "--- agent.py, lines ", "Files not shown: module_")
     )
     assert '"rewrite agent.py"' not in brief

@@ -42,6 +42,12 @@ def test_a_fault_in_the_code_goes_through_a_discard_and_then_a_release(agent, mo
     assert {"change.diff", *(f"notes/{name}" for name in notes)} <= set(kept)
 
 
+def test_an_agent_that_passes_nothing_is_not_stuck_on_a_useless_candidate(agent, model):
+    agent.commit({"agent.py": "answer = str\n"})
+    model.script = engine(rewriting("answer = repr\n", MENDED))
+    assert outcomes(evolve(agent)) == ["discard", "promote", "nothing-fails"]
+
+
 def test_the_same_tree_is_never_gated_twice(agent, model):
     model.script = engine(rewriting(NEGATED))
     assert outcomes(evolve(agent)) == ["discard", "no-candidate"]
@@ -127,6 +133,7 @@ def test_review_waits_declines_and_accepts(agent, model):
 def test_unseen_and_sealed_cases_reach_no_proposer(agent, model, share):
     sealed = [{"id": "SEALED-id", "input": "SEALED-input -9", "expected": "SEALED-answer"}]
     agent.commit({"evals/holdout/s.jsonl": sealed, "evals/gate.yaml": f"unseen_share: {share}"})
+    agent.commit({"all-cases.json": json.dumps(CASES + sealed)})
     agent.cli("holdout")
     model.script = engine(rewriting(NEGATED, MENDED))
     done = evolve(agent)
