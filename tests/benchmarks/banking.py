@@ -137,14 +137,14 @@ def evolve(project, ended):
     }
 
 
-def measure(arm, data, work):
+def measure(arm, data, work, calls=None):
     saved = work / f"{arm}.json"
     if saved.exists():
         return json.loads(saved.read_text())
     if arm == "gepa":
         from tests.benchmarks.gepa_peer import optimise
 
-        scorer, calls = "exact", measure("exact", data, work)["calls"]
+        scorer, calls = "exact", calls or measure("exact", data, work)["calls"]
         prompt, figures = optimise(
             start_prompt(data), rows_of(data / "banking-train.jsonl"), calls, work / "gepa-calls"
         )
@@ -167,12 +167,13 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("arms", nargs="*", help=f"of {', '.join(ARMS)}, gepa")
+    parser.add_argument("--gepa-calls", type=int, help="GEPA's budget, so that `exact` need not run first")
     given = parser.parse_args()
     data, work = given.data.resolve(), given.work.resolve()
     # One cache for all arms. Only the first to run pays for all of its calls.
     os.environ["SELFRELEASE_CACHE"] = str(work / "cache")
     os.environ |= BENCHMARK_IDENTITY
-    results = {arm: measure(arm, data, work) for arm in given.arms or USUAL_ARMS}
+    results = {arm: measure(arm, data, work, given.gepa_calls) for arm in given.arms or USUAL_ARMS}
     print("| arm |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 1) + "|")
     for arm, figures in results.items():
         print(f"| {arm} |", " | ".join(str(figures.get(column, "")) for column in COLUMNS), "|")
