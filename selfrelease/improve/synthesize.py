@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field, create_model
 
-from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.decision.rules import counted
 from selfrelease.git.diffs import patch_between
 from selfrelease.improve.attempts import Attempt
 from selfrelease.improve.brief import Brief
@@ -86,10 +87,22 @@ class Synthesizer:
                 failed[plan.edits[len(made)]] += DISCARDS_BEFORE_WITHHOLDING
                 continue
             if draft.version.digest not in gated:
-                return plan, draft
+                return plan.model_copy(update={"summary": self._summary(plan, draft)}), draft
             problem = "The change came out the same as one that was gated before."
             failed.update(plan.edits * DISCARDS_BEFORE_WITHHOLDING)
         raise UnusableReplyError(problem)
+
+    def _summary(self, plan: Plan, draft: Draft) -> str:
+        """Where we can say exactly what changed, the history does not rest on the model's account."""
+        if not set(plan.edits) <= {ADD_EXAMPLES, SET_PARAMETER}:
+            return plan.summary
+        before, after = self.main.version.spec.parameters, draft.version.spec.parameters
+        changes = [f"add {counted(len(self.examples), 'example turn')}"] if ADD_EXAMPLES in plan.edits else []
+        changes += [
+            f"set {name} to {as_json(each)}" for name, each in after.items() if before.get(name) != each
+        ]
+        summary = one_line(" and ".join(changes), 72)
+        return summary[0].upper() + summary[1:]
 
     def _options(self) -> list[Option]:
         options = []

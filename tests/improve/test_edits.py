@@ -41,6 +41,7 @@ def test_examples_are_balanced_and_do_not_count_as_fixes(chatty, model):
     assert not set(done.flips["memorised"]) & set(done.flips["fixed"])
     assert done.flips["unseen"] == {"cases": 8, "main": 0, "candidate": 8}
     assert done.json["intent"]["targets"]["symptoms"] == ["wrong_sign"]
+    assert chatty.git("log", "-1", "--format=%s") == "Release demo v1: Add 9 example turns"
 
 
 def test_examples_target_the_symptoms_of_the_cases_that_they_show(chatty, model):
@@ -62,6 +63,7 @@ def test_a_parameter_is_set_but_never_the_model(chatty, model):
     ]
     model.script = engine(synthesizer([plan("set a parameter")], replies), agent="Hm.")
     spec = chatty.git("show", f"{proposed(chatty)}:blueprints/demo/blueprint.yaml")
+    assert "rc/set-max-tokens-to-5" in chatty.refs()
     assert spec == "# Pinned.\nmodel: small\nparameters:\n  temperature: 0\n  max_tokens: 5"
 
 
