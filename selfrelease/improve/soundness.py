@@ -55,8 +55,12 @@ def _has_open_fence(text: str) -> bool:
 def _check_syntax(path: str, suffix: str, text: str) -> None:
     try:
         if suffix == ".py":
-            if all(isinstance(node, ast.Expr) for node in parse_python(text).body):
-                raise ValueError(f"It leaves {path} defining nothing.")
+            # A word of prose, such as "Sorry", parses too.
+            if all(
+                isinstance(node, ast.Expr) and not isinstance(node.value, ast.Call)
+                for node in parse_python(text).body
+            ):
+                raise ValueError(f"It leaves {path} doing nothing.")
         elif suffix == ".json":
             json.loads(text)
         elif suffix in (".yaml", ".yml"):

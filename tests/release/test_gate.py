@@ -25,6 +25,7 @@ def test_a_fix_is_released_with_the_tree_that_was_tested(kb, sandbox):
         f"Selfrelease-Base: {base}",
         "Selfrelease-Fixed: 1",
         "Selfrelease-Regressed: 0",
+        "Selfrelease-Blueprint: demo",
     ]
     assert branch not in kb.refs()
     assert kb.git("status", "--porcelain") == ""

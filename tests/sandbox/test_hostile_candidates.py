@@ -2,13 +2,14 @@
 
 import os
 import socket
+import sys
 import textwrap
 import time
 
 import pytest
 
 from tests.support.knowledge_base import Finished
-from tests.support.machine import processes_named
+from tests.support.machine import ROOT, processes_named
 
 # In two halves, so that a candidate can know the answer when it sees it without holding it.
 HEAD, TAIL = "sealed-answer-", "5b1e77c0"
@@ -48,7 +49,9 @@ def test_the_answers_are_not_on_disk(target, sandbox):
     body = f"""
         seen = []
         for root in ('../..', '/tmp', os.environ['HOME'], {str(target.folder)!r}):
-            for folder, _, names in os.walk(root):
+            for folder, inside, names in os.walk(root):
+                if folder in {(str(ROOT), sys.prefix, sys.base_prefix)!r}:  # installed, and perhaps in /tmp
+                    inside[:] = names = []
                 for name in names:
                     try:
                         content = open(os.path.join(folder, name), 'rb').read()

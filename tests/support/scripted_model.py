@@ -99,7 +99,7 @@ class ScriptedModel(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(self.path, dict(self.headers), body)
+        request = Request(self.path, {name.title(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(request)
         reply = self.server.script(request)
         if not isinstance(reply, Raw):
