@@ -29,7 +29,7 @@ def answer(handle: Callable[[Message], object], job: Message) -> bytes:
     except BaseException as error:
         return encode(_describe(error))
     try:
-        text = json.dumps({"output": output}, ensure_ascii=False, allow_nan=False, default=_plain)
+        text = _encoder.encode({"output": output})
     except Exception as error:
         return encode(failure("not-json", f"returned a value that JSON cannot hold: {error}"))
     result = text.encode(errors="replace")
@@ -46,6 +46,9 @@ def _plain(value: Any) -> object:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"an object of type {type(value).__name__}")
+
+
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
 
 
 def _describe(error: BaseException) -> Message:

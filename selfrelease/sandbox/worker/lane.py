@@ -19,6 +19,8 @@ from .answers import answer
 from .wire import MAX_PRINTED_BYTES, MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure
 
 PRINTED_TAIL_BYTES = 2000
+WARM_UP_CALLS = 20
+"""Python rewrites bytecode as it warms up. Done here once, no fork has to copy those pages."""
 
 
 def out_of_memory(memory_mb: int) -> Message:
@@ -65,17 +67,22 @@ class _Lane:
         forkable = not self._reuse and self._import_left_nothing()
         _flush()
         scratch.take(self._printed, 0)
+        for _ in range(WARM_UP_CALLS):
+            answer(dict, {})
         gc.freeze()
         self._channel.connection.sendall(b"{}\n")
         for job in iter(self._channel.receive, None):
             result = self._in_fork(handle, job) if forkable else answer(handle, job)
-            _flush()
+            if not forkable:
+                _flush()
             size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES)
             if size > MAX_PRINTED_BYTES:
                 result = encode(printed_too_much())
             clean = self._reuse or (forkable and not _has_children() and scratch.wipe(self._folder))
-            report = encode({"printed": tail.decode(errors="replace"), "retire": not clean})
-            self._channel.connection.sendall(b'{"result":%s,%s' % (result.rstrip(), report[1:]))
+            rest = b"}\n"
+            if tail or not clean:
+                rest = b"," + encode({"printed": tail.decode(errors="replace"), "retire": not clean})[1:]
+            self._channel.connection.sendall(b'{"result":%s%s' % (result.rstrip(), rest))
 
     def _import_left_nothing(self) -> bool:
         """Threads do not survive a fork, and open files would carry state from case to case."""
@@ -109,9 +116,11 @@ class _Lane:
 
 
 def _flush() -> None:
-    with contextlib.suppress(Exception):  # the blueprint may have closed or replaced them
+    try:
         sys.stdout.flush()
         sys.stderr.flush()
+    except Exception:  # the blueprint may have closed or replaced them
+        pass
 
 
 def _has_children() -> bool:

@@ -40,9 +40,10 @@ def remove(path: str) -> None:
 def wipe(folder: str) -> bool:
     """Empty a folder, and say whether that worked."""
     try:
-        entries = list(os.scandir(folder))
-        for entry in entries:
+        if not os.listdir(folder):
+            return True
+        for entry in list(os.scandir(folder)):
             (remove if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
-        return not entries or not os.listdir(folder)
+        return not os.listdir(folder)
     except (OSError, RecursionError):
         return False

@@ -14,8 +14,11 @@ MAX_SCRATCH_BYTES = 256 << 20
 MAX_PROCESSES = 64
 
 
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
+
 def encode(message: Message) -> bytes:
-    return json.dumps(message, ensure_ascii=False, allow_nan=False).encode(errors="replace") + b"\n"
+    return _encoder.encode(message).encode(errors="replace") + b"\n"
 
 
 def failure(kind: str, message: str) -> Message:
