@@ -141,10 +141,14 @@ class Blueprint:
         return snapshot.where(lambda path: self.owns(path) and layout.is_runtime(path))
 
     @cached_property
-    def digest(self) -> str:
-        """Equal for two versions that run and are judged alike, whatever their intents and sealed sets."""
+    def unsealed(self) -> Snapshot:
+        """What runs and what judges it: all but the intents and the sealed set."""
         judges = self.files(layout.EVALS).where(lambda path: not is_within(path, self.path(layout.HOLDOUT)))
-        return (self.runtime_in(self.snapshot) | judges).digest()
+        return self.runtime_in(self.snapshot) | judges
+
+    @cached_property
+    def digest(self) -> str:
+        return self.unsealed.digest()
 
     def _load(self, inner_path: str, model: type[ModelT]) -> ModelT:
         misspelt = inner_path.replace(".yaml", ".yml")

@@ -52,12 +52,15 @@ def read_rows(name: str, content: bytes, input_names: Iterable[str] = ()) -> Ite
         )
 
 
+def input_columns(columns: Mapping[str, str]) -> list[str]:
+    return [theirs for field, theirs in columns.items() if field in ("input", "function")]
+
+
 def read_cases(name: str, content: bytes, columns: Mapping[str, str]) -> Iterator[Case]:
     ours = {field: field for field in FIELDS if field not in columns}
     ours |= {plain(theirs): field for field, theirs in columns.items()}
     is_table = PurePosixPath(name).suffix.lower() in TABLES
-    input_names = [theirs for field, theirs in columns.items() if field in ("input", "function")]
-    for line, row in read_rows(name, content, input_names):
+    for line, row in read_rows(name, content, input_columns(columns)):
         origin = f"{name}:{line}"
         if isinstance(row, dict):
             if is_table and any(plain(key).startswith(peer_cases.EXPECTED) for key in row):

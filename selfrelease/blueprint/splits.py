@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from selfrelease.blueprint.case_files import read_cases, read_rows
+from selfrelease.blueprint.case_files import input_columns, read_cases, read_rows
 from selfrelease.blueprint.cases import Case, as_json
 from selfrelease.blueprint.tables import TABLES
 from selfrelease.cache import key_of
@@ -37,8 +37,7 @@ def split_file(
 ) -> tuple[str, bytes, bytes]:
     """Gives a file name, the development cases and the sealed ones. Each answer is sealed in proportion."""
     cases = list(read_cases(name, content, columns))
-    input_names = [theirs for field, theirs in columns.items() if field in ("input", "function")]
-    rows = [row for _, row in read_rows(name, content, input_names)]
+    rows = [row for _, row in read_rows(name, content, input_columns(columns))]
     answers = {input_key(case): as_json(case.expected) for case in cases}
     ordered = sorted(answers, key=lambda key: (answers[key], key))
     sealed = {key for place, key in enumerate(ordered) if int((place + 1) * share) > int(place * share)}

@@ -15,6 +15,7 @@ from selfrelease.cli.options import (
 )
 from selfrelease.cli.review import review_candidate
 from selfrelease.decision.rules import counted
+from selfrelease.decision.verdict import Usage
 from selfrelease.evaluation.session import Options
 from selfrelease.improve.attempts import Attempt
 from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
@@ -59,45 +60,46 @@ def command(
         )
         stop, usage = evolution.run(), session.usage()
         sealed = session.project.blueprint_on_main(blueprint)[1].has_holdout
-    releases = [tag for attempt in evolution.rounds for tag in attempt.verdict.releases]
     if as_json:
-        done = [
-            {
-                **each.plan.model_dump(exclude={"usage"}),
-                "proposing": usage_json(each.plan.usage),
-                **verdict_json(each.verdict),
-            }
-            for each in evolution.rounds
-        ]
-        show_json(
-            {
-                "schema": SCHEMA,
-                "stopped": vars(stop),
-                "releases": releases,
-                "rounds": done,
-                "usage": usage_json(usage),
-            }
-        )
+        show_json(_evolution_json(evolution, stop, usage))
     else:
-        chosen = ["--blueprint", blueprint] if blueprint else []
-        again = [
-            *chosen,
-            *(["--rounds", str(rounds)] if rounds != ROUNDS else []),
-            *(["--review"] if review else []),
-        ]
-        again += [word for glob in scope for word in ("--scope", glob)]
-        if stop.code in PAUSES:
-            step = [*program(), "evolve", *again, *flags_of(options)]
-        elif releases and sealed:
-            step = [*program(), "holdout", *chosen]
-        else:
-            step = ["git", *program()[1:], "log", "--first-parent", AUDIT_BRANCH] if evolution.rounds else []
-        tally = f"{counted(len(evolution.rounds), 'round')}, {counted(len(releases), 'release')}"
+        tally = f"{counted(len(evolution.rounds), 'round')}, {counted(len(evolution.releases), 'release')}"
         show([_ending(stop), Text(f"{tally}; {cost_of(usage)}", "dim")])
-        if step:
+        if step := _next_step(evolution, stop, sealed=sealed):
             show([Text(), Text.assemble("Next: ", (one_line(shlex.join(step)), "bold"))])
     made_nothing = stop.code == "no-candidate" and len(evolution.rounds) == evolution.resumed
     click.get_current_context().exit(3 if stop.code in PAUSES else int(made_nothing))
+
+
+def _evolution_json(evolution: Evolution, stop: Stop, usage: Usage) -> dict[str, object]:
+    rounds = [
+        {
+            **each.plan.model_dump(exclude={"usage"}),
+            "proposing": usage_json(each.plan.usage),
+            **verdict_json(each.verdict),
+        }
+        for each in evolution.rounds
+    ]
+    return {
+        "schema": SCHEMA,
+        "stopped": vars(stop),
+        "releases": evolution.releases,
+        "rounds": rounds,
+        "usage": usage_json(usage),
+    }
+
+
+def _next_step(evolution: Evolution, stop: Stop, *, sealed: bool) -> list[str]:
+    task = evolution.task
+    chosen = ["--blueprint", task.blueprint] if task.blueprint else []
+    if stop.code in PAUSES:
+        flags = ["--rounds", str(task.attempts)] if task.attempts != ROUNDS else []
+        flags += ["--review"] if evolution.review else []
+        flags += [word for glob in task.scope for word in ("--scope", glob)]
+        return [*program(), "evolve", *chosen, *flags, *flags_of(evolution.session.options)]
+    if evolution.releases and sealed:
+        return [*program(), "holdout", *chosen]
+    return ["git", *program()[1:], "log", "--first-parent", AUDIT_BRANCH] if evolution.rounds else []
 
 
 def _ending(stop: Stop) -> Text:

@@ -149,6 +149,9 @@ class Rules:
             return "There are no cases to test it with. Add some under evals/cases/ or evals/tests/."
         if flips.unscored or any(pair.main or pair.candidate for case in cases for pair in case.pairs):
             return None
+        # A search may start from an agent that passes nothing. No person or retry would lift that hold.
+        if self.intent and self.intent.round and self._no_gain(flips):
+            return None
         return (
             f"Neither side passes any of the {counted(len(cases), 'case')}, so nothing shows that it works."
         )

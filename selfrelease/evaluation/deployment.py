@@ -43,9 +43,11 @@ class Deployment:
         preload: Sequence[str] = (),
         program: str | None = None,
         lanes: int = 1,
+        runs_cases: bool = True,
     ) -> None:
         self._environment, self._files, self._preload, self._lanes = environment, files, tuple(preload), lanes
         self._session, self._settings = environment.session, environment.judge.settings
+        self._runs_cases = runs_cases
         self._provider = self._session.engine.provider()
         found = shutil.which(program) if program and ("/" not in program or os.path.isabs(program)) else None
         self._programs = (Path(found),) if found else ()
@@ -60,11 +62,10 @@ class Deployment:
     def run(self, subject: Message, job: Message, trial_key: str | None) -> Run:
         """Runs with the same `trial_key` share model replies. With none, nothing is reused."""
         key = key_of(self._key, subject, job, trial_key)
-        is_case = subject["kind"] != "scorer"
         if trial_key and (stored := self._session.cache.get(key)):
             run = Run.model_validate_json(stored)
             self._session.budget.count_replays(len(run.calls))
-            if is_case:
+            if self._runs_cases:
                 self._session.count_run(cached=True)
             return run
         if halt := self._session.engine.halt:
@@ -72,7 +73,7 @@ class Deployment:
         run, repeatable = self._execute(subject, job, trial_key or os.urandom(8).hex())
         if trial_key and repeatable:
             self._session.cache.put(key, run.model_dump_json(exclude_defaults=True).encode())
-        if is_case:
+        if self._runs_cases:
             self._session.count_run(cached=False)
         return run
 

@@ -10,7 +10,6 @@ from selfrelease.evaluation import scorers
 from selfrelease.evaluation.critic import Observation, criticise
 from selfrelease.evaluation.deployment import Deployment, Run
 from selfrelease.evaluation.environment import Environment
-from selfrelease.git.snapshot import is_within
 
 CRITIC = "critic"
 
@@ -39,11 +38,9 @@ class Result:
 class Scoring:
     def __init__(self, environment: Environment) -> None:
         self._environment, self._judge = environment, environment.judge
-        judge, sealed = self._judge, self._judge.path(layout.HOLDOUT)
-        evals = judge.files(layout.EVALS).where(lambda path: not is_within(path, sealed))
         # With the judge's own code, so that a candidate cannot change a helper that a scorer imports.
-        files = judge.runtime_in(judge.snapshot) | evals
-        self._custom = Deployment(environment, files, lanes=environment.session.jobs(calls_models=False))
+        lanes = environment.session.jobs(calls_models=False)
+        self._custom = Deployment(environment, self._judge.unsealed, lanes=lanes, runs_cases=False)
 
     def close(self) -> None:
         self._custom.close()

@@ -2,8 +2,9 @@
 
 import json
 import re
-import threading
 from collections.abc import Iterable
+
+from selfrelease.model.search import words_of
 
 UNLABELLED = "unlabelled"
 MAX_LABEL_WORDS = 6
@@ -19,7 +20,7 @@ _SYNONYMS = {
 
 
 def as_label(text: str) -> str:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())[:MAX_LABEL_WORDS]
+    words = words_of(text)[:MAX_LABEL_WORDS]
     label = "_".join(word[:MAX_WORD_CHARACTERS] for word in words)
     return UNLABELLED if label in ("", "none") else label
 
@@ -38,7 +39,6 @@ def _stem(word: str) -> str:
 class Taxonomy:
     def __init__(self, labels: Iterable[str] = ()) -> None:
         self._labels: dict[frozenset[str], str] = {}
-        self._lock = threading.Lock()
         for label in labels:
             self.merge(label)
 
@@ -55,8 +55,7 @@ class Taxonomy:
 
     @property
     def labels(self) -> list[str]:
-        with self._lock:
-            return list(self._labels.values())
+        return list(self._labels.values())
 
     @property
     def offered(self) -> list[str]:
@@ -65,5 +64,4 @@ class Taxonomy:
     def merge(self, label: str) -> str:
         """The label in use for this symptom, which is this one if the symptom is new."""
         label = as_label(label)
-        with self._lock:
-            return label if label == UNLABELLED else self._labels.setdefault(meaning_of(label), label)
+        return label if label == UNLABELLED else self._labels.setdefault(meaning_of(label), label)

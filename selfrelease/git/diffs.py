@@ -26,5 +26,11 @@ def patch_between(old: Snapshot, new: Snapshot, *, context: int = 3) -> str:
 
 def added_text(old: Snapshot, new: Snapshot) -> str:
     """The lines that `new` adds, in all files."""
+    return "".join(line[1:] + "\n" for line in changed_lines(old, new) if line.startswith("+"))
+
+
+def changed_lines(old: Snapshot, new: Snapshot) -> list[str]:
+    """Each with its `+` or `-`."""
     patch = PatchSet(patch_between(old, new, context=0))
-    return "".join(line.value for file in patch for hunk in file for line in hunk if line.is_added)
+    lines = (line for file in patch for hunk in file for line in hunk)
+    return [str(line).rstrip("\n") for line in lines if line.is_added or line.is_removed]

@@ -1,10 +1,17 @@
 """Moves several refs at once, each only from the value that we expect it to have."""
 
-from collections.abc import Iterator, Sequence
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from selfrelease.errors import InputError
 from selfrelease.git.repository import Repository
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 3
 
 
 class RefUpdate(NamedTuple):
@@ -49,3 +56,21 @@ def transaction(repository: Repository, updates: Sequence[RefUpdate], reflog: st
 def update_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> None:
     with transaction(repository, updates, reflog):
         pass
+
+
+def in_turn(attempt: Callable[[], T]) -> T:
+    """Repeats an attempt whose refs another process moved first."""
+    refusal, deadline = "", 0.0
+    while True:
+        try:
+            return attempt()
+        except RefsRefusedError as error:
+            # Another's turn changes the refusal. The same one for seconds is a lock left behind.
+            if str(error) != refusal:
+                refusal, deadline = str(error), time.monotonic() + PATIENCE_SECONDS
+            elif time.monotonic() > deadline:
+                raise InputError(
+                    f"git would not record it: {refusal}",
+                    "If that names a .lock file and no other git is running, delete it, and run this again.",
+                ) from None
+            time.sleep(random.uniform(0.02, 0.2))

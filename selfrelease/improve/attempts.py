@@ -11,7 +11,7 @@ from selfrelease.blueprint.project import Project
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.verdict import Usage, Verdict
 from selfrelease.errors import InputError
-from selfrelease.git.diffs import patch_between
+from selfrelease.git.diffs import changed_lines
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.model.trace import clip
 from selfrelease.release.candidate import CANDIDATE_PREFIX
@@ -98,8 +98,12 @@ class Past:
             intent = f"{layout.folder_of(self._blueprint)}/{layout.INTENTS}/{name}.yaml"
             [stored] = self._project.repository.blobs([f"{commit}:{layout.notes_folder(intent)}/{PLAN}"])
             plan = PlanNote.read(stored)
-            merged = self._project.repository.is_ancestor(commit, self._project.main_tip())
-            if plan and plan.round and commit not in decided and not merged:
+            is_open = plan and plan.round and commit not in decided
+            if (
+                plan
+                and is_open
+                and not self._project.repository.is_ancestor(commit, self._project.main_tip())
+            ):
                 return CANDIDATE_PREFIX + name, plan
         return None
 
@@ -135,10 +139,7 @@ class Past:
         ]
         examples = sides[0].path(layout.EXAMPLE_TURNS)
         files = [side.runtime_in(side.snapshot).where(lambda path: path != examples) for side in sides]
-        lines = patch_between(*files, context=0).splitlines()
-        return [
-            line for line in lines if line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- "))
-        ]
+        return changed_lines(*files)
 
     def _since_last_release(self) -> Iterator[tuple[AuditRecord, PlanNote | None]]:
         for record, plan in zip(self._decisions, self._plans, strict=True):

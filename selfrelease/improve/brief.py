@@ -63,7 +63,7 @@ class Brief:
             patterns=as_many_as_fit(patterns, room // 12),
             failures=as_many_as_fit(map(_shown, typical[:FAILURES_SHOWN]), room // 5),
             passes=as_many_as_fit(map(_shown, passing), room // 20),
-            lessons=as_many_as_fit(lessons[:LESSONS_SHOWN], room // 6),
+            lessons=as_many_as_fit(lessons, room // 6),
             passages=[],
         )
         room -= ROOM_FOR_THE_TASK + sum(len(turn["content"]) for turn in brief.prompt("none"))

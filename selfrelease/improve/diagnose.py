@@ -11,6 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.cases import as_json
 from selfrelease.cache import key_of
 from selfrelease.errors import OutageError
 from selfrelease.evaluation.deployment import Deployment
@@ -61,9 +62,7 @@ def diagnose(environment: Environment, observed: Observed, previous_script: str 
     room = session.engine.settings.context_characters
     reference = previous_script if previous_script and len(previous_script) < room // 4 else _plain_script()
     counts = dict(Counter(record.symptom for record in observed.failures).most_common(20))
-    samples = [
-        json.dumps(each.as_json(), ensure_ascii=False) for each in one_of_each_first(observed.failures)
-    ]
+    samples = [as_json(each.as_json()) for each in one_of_each_first(observed.failures)]
     values = {
         "reference": reference,
         "counts": counts,

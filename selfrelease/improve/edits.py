@@ -12,7 +12,6 @@ from pydantic import Field, TypeAdapter, ValidationError
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
 from selfrelease.blueprint.cases import Case, as_json
-from selfrelease.blueprint.working_copy import is_private
 from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.errors import InputError
 from selfrelease.git.snapshot import EXECUTABLE, FILE, is_within
@@ -82,7 +81,7 @@ class Draft:
             and not (place and (place[0] != self.version.name or place[1].lower().startswith("blueprint.y")))
             and not any(part.startswith(".") for part in path.split("/"))
             and PurePosixPath(path).suffix.lower() not in TABLES
-            and not (doubt_about(path) or is_private(path))
+            and not doubt_about(path)
             and self._in_scope(inner_path)
         )
 

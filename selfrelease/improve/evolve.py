@@ -1,9 +1,8 @@
 """`evolve`: propose, gate, repeat, on one line of releases. All of its state is in git."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
 from selfrelease.errors import BudgetError, NoCandidateError, OutageError
 from selfrelease.evaluation.session import Session
@@ -11,7 +10,7 @@ from selfrelease.improve.attempts import Attempt, Past, PlanNote
 from selfrelease.improve.propose import NothingFailsError, Task, propose_fix
 from selfrelease.improve.stopping import Stop, stop_signal
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.gate import Grants, decide, screen
+from selfrelease.release.gate import Grants, decide, declined
 from selfrelease.release.promotion import apply
 
 ROUNDS = 8
@@ -35,6 +34,10 @@ class Evolution:
     rounds: list[Attempt] = field(default_factory=list)
     """With those of an earlier command that this one resumes."""
     resumed: int = 0
+
+    @property
+    def releases(self) -> list[str]:
+        return [tag for attempt in self.rounds for tag in attempt.verdict.releases]
 
     def run(self) -> Stop:
         project = self.session.project
@@ -73,12 +76,6 @@ class Evolution:
     def _verdict(self, candidate: Candidate, plan: PlanNote) -> Verdict:
         objection = self.review(candidate, plan) if self.review else None
         if objection is not None:
-            return screen(candidate, Grants())[0].because(
-                Reason("declined", f"A person declined it: {objection}")
-            )
+            return declined(candidate, objection)
         self.session.progress.say(f"Gating {candidate.branch}")
-        verdict = decide(self.session, candidate, Grants())
-        # An agent that passes nothing yet is where evolving starts. That hold would never lift.
-        if [reason.code for reason in verdict.reasons][:2] == ["no-evidence", "no-gain"]:
-            return replace(verdict, reasons=verdict.reasons[1:])
-        return verdict
+        return decide(self.session, candidate, Grants())

@@ -1,11 +1,10 @@
 """Step 1: runs main on the development cases, and has the blind critic label the failures."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.cases import Case, as_json
 from selfrelease.blueprint.splits import input_key, unseen_ids
 from selfrelease.errors import InputError
 from selfrelease.evaluation.runner import Runner
@@ -59,7 +58,7 @@ class Observed:
 
     @property
     def records_jsonl(self) -> str:
-        return "".join(json.dumps(each.as_json(), ensure_ascii=False) + "\n" for each in self.failures)
+        return "".join(as_json(each.as_json()) + "\n" for each in self.failures)
 
 
 def observe(runner: Runner, taxonomy: Taxonomy) -> Observed:

@@ -11,7 +11,7 @@ from selfrelease.errors import InputError, NoCandidateError
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.session import Session
 from selfrelease.improve.attempts import PLAN, Past, PlanNote
-from selfrelease.improve.brief import Brief
+from selfrelease.improve.brief import LESSONS_SHOWN, Brief
 from selfrelease.improve.diagnose import Diagnosis, diagnose
 from selfrelease.improve.edits import Draft
 from selfrelease.improve.example_turns import choose_examples
@@ -69,6 +69,7 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
         targets=Targets(symptoms=plan.symptoms),
         scope=list(map(main.inner_path, draft.version.snapshot.changed_from(main.snapshot))),
         attempts=task.attempts,
+        round=round_number,
         unseen_share=main.settings.unseen_share,
     )
     note = PlanNote(
@@ -107,7 +108,7 @@ def _synthesize(
 ) -> tuple[Plan, Draft]:
     engine, discards = runner.session.engine, past.discards()
     visible = {result.case.id for result in observed.results}
-    lessons = [past.lesson_of(attempt, visible) for attempt in discards]
+    lessons = [past.lesson_of(attempt, visible) for attempt in discards[:LESSONS_SHOWN]]
     examples = choose_examples(runner, observed, len(discards)) if draft.takes_examples else []
     synthesizer = Synthesizer(
         engine,

@@ -10,12 +10,12 @@ MAX_QUERY_WORDS = 100
 
 def shortlist(texts: Mapping[str, str], query: str, limit: int) -> list[str]:
     """The keys of the best matches, best first. Where all fit, none is left out."""
-    words = list(dict.fromkeys(_words(query)))[:MAX_QUERY_WORDS]
+    words = list(dict.fromkeys(words_of(query)))[:MAX_QUERY_WORDS]
     with contextlib.closing(sqlite3.connect(":memory:")) as index:
         index.execute(
             "CREATE VIRTUAL TABLE texts USING fts5(key UNINDEXED, body, tokenize = 'porter unicode61')"
         )
-        rows = [(key, " ".join(_words(f"{key} {text}"))) for key, text in texts.items()]
+        rows = [(key, " ".join(words_of(f"{key} {text}"))) for key, text in texts.items()]
         index.executemany("INSERT INTO texts VALUES (?, ?)", rows)
         any_word = " OR ".join(f'"{word}"' for word in words) or '""'
         found = index.execute("SELECT key FROM texts(?) ORDER BY rank, key LIMIT ?", (any_word, limit))
@@ -23,5 +23,5 @@ def shortlist(texts: Mapping[str, str], query: str, limit: int) -> list[str]:
     return list(dict.fromkeys([*best, *texts])) if len(texts) <= limit else best
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())

@@ -50,6 +50,10 @@ def decide(session: Session, candidate: Candidate, grants: Grants) -> Verdict:
     return _blame_halt(verdict, session.engine.halt)
 
 
+def declined(candidate: Candidate, objection: str) -> Verdict:
+    return screen(candidate, Grants())[0].because(Reason("declined", f"A person declined it: {objection}"))
+
+
 def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | None]:
     """All that can be said before anything runs."""
     verdict = Verdict(

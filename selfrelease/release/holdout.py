@@ -17,7 +17,7 @@ from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.session import Session
 from selfrelease.evaluation.suite import Suite
 from selfrelease.git.objects import store_files
-from selfrelease.git.refs import RefsRefusedError, update_refs
+from selfrelease.git.refs import in_turn, update_refs
 from selfrelease.git.repository import Repository
 from selfrelease.release.audit import append
 from selfrelease.release.history import History
@@ -25,7 +25,6 @@ from selfrelease.release.messages import with_trailers
 from selfrelease.release.record import FORMAT
 
 HOLDOUT = "holdout.json"
-ATTEMPTS_TO_RECORD = 20
 
 
 class Score(BaseModel):
@@ -135,10 +134,4 @@ def _record(repository: Repository, score: Score) -> None:
         [f"Holdout {score.blueprint} at {score.release}: {passed} of {counted(total, 'case')} pass"],
         [("Holdout", f"{passed}/{total}"), ("Base", score.commit), ("Blueprint", score.blueprint)],
     )
-    for attempts_left in reversed(range(ATTEMPTS_TO_RECORD)):
-        try:
-            update_refs(repository, [append(repository, files, message, [])], "selfrelease: holdout")
-            return
-        except RefsRefusedError as error:  # a gate has just added a record of its own
-            if not attempts_left:
-                raise InputError(f"git would not record the score: {error}", "Run this again.") from None
+    in_turn(lambda: update_refs(repository, [append(repository, files, message, [])], "selfrelease: holdout"))

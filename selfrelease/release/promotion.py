@@ -1,23 +1,18 @@
 """Step 7: moves main, the tags, the audit branch and the candidate's branch together, or none of them."""
 
-import random
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 from selfrelease.blueprint.project import Project
 from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
-from selfrelease.errors import InputError
 from selfrelease.git.checkout import Checkout, DirtyCheckoutError
 from selfrelease.git.objects import write_commit
-from selfrelease.git.refs import RefsRefusedError, RefUpdate, transaction
+from selfrelease.git.refs import RefUpdate, in_turn, transaction
 from selfrelease.git.repository import Repository
 from selfrelease.release.audit import append_record
 from selfrelease.release.candidate import CANDIDATE_PREFIX, Candidate
 from selfrelease.release.messages import release_message
-
-PATIENCE_SECONDS = 3
 
 
 def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
@@ -25,8 +20,8 @@ def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
     if verdict.outcome == "hold":
         return verdict
     project = candidate.project
-    refusal, deadline = "", 0.0
-    while True:
+
+    def attempt() -> Verdict:
         if verdict.outcome == "promote" and project.main_tip() != candidate.base:
             return verdict.because(main_moved(project))
         applied, updates = plan(candidate, verdict)
@@ -34,19 +29,11 @@ def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
             move_refs(
                 project.repository, updates + _branch_deletion(candidate), f"selfrelease: {verdict.outcome}"
             )
-            return applied
         except DirtyCheckoutError as error:
             return verdict.because(dirty_checkout(project, error))
-        except RefsRefusedError as error:
-            # Another gate's turn changes the refusal. The same one for seconds is a lock left behind.
-            if str(error) != refusal:
-                refusal, deadline = str(error), time.monotonic() + PATIENCE_SECONDS
-            elif time.monotonic() > deadline:
-                raise InputError(
-                    f"git would not record the verdict: {refusal}",
-                    "If that names a .lock file and no other git is running, delete it, and gate again.",
-                ) from None
-            time.sleep(random.uniform(0.02, 0.2))
+        return applied
+
+    return in_turn(attempt)
 
 
 def plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpdate]]:
