@@ -1,1 +1,37 @@
-"""A release gate for LLM agents. The command line is the public interface."""
+"""A release gate for LLM agents. The names below and the command line are the public interface."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from selfrelease.errors import (
+    BudgetError,
+    InputError,
+    NoCandidateError,
+    OutageError,
+    SelfreleaseError,
+    ToolError,
+)
+
+if TYPE_CHECKING:
+    from selfrelease.api import Decision, KnowledgeBase
+    from selfrelease.toolbox.conversation import Answer
+    from selfrelease.toolbox.released import ToolCall
+
+__all__ = [
+    "Answer", "BudgetError", "Decision", "InputError", "KnowledgeBase", "NoCandidateError", "OutageError",
+    "SelfreleaseError", "ToolCall", "ToolError",
+]  # fmt: skip
+
+_MODULES = {
+    "KnowledgeBase": "api",
+    "Decision": "api",
+    "Answer": "toolbox.conversation",
+    "ToolCall": "toolbox.released",
+}
+
+
+def __getattr__(name: str) -> object:
+    """On first use, so that `selfrelease --help` does not pay for them."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'selfrelease' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"selfrelease.{_MODULES[name]}"), name)

@@ -9,7 +9,13 @@ class SelfreleaseError(Exception):
 
 
 class NoCandidateError(SelfreleaseError):
-    """A proposer ran out of attempts."""
+    """A proposer ran out of attempts, or the tool that a request needs was not released."""
+
+    exit_code = 1
+
+
+class ToolError(SelfreleaseError):
+    """A released tool raised, hung or passed a limit."""
 
     exit_code = 1
 

@@ -116,6 +116,9 @@ class Blueprint:
             tools[name] = {"type": "function", "function": {k: v for k, v in function.items() if k != "type"}}
         return tools
 
+    def purpose_of(self, function: str) -> str:
+        return str(self.tools.get(function, {}).get("function", {}).get("description", ""))
+
     @cached_property
     def example_turns(self) -> list[dict[str, Any]]:
         turns = []

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -11,6 +11,8 @@ from selfrelease.blueprint.documents import explain
 from selfrelease.cache import key_of
 from selfrelease.decision.policy import Names
 from selfrelease.errors import InputError
+
+Author = Literal["person", "model"]
 
 
 class _Row(BaseModel):
@@ -98,6 +100,13 @@ class Case:
     @property
     def critical(self) -> bool:
         return bool(self.fields.get("critical"))
+
+    @property
+    def author(self) -> Author:
+        """A case that does not say is a person's."""
+        if self.test_file:
+            return "model" if "::test_model_" in self.id else "person"
+        return "model" if self.fields.get("author") == "model" else "person"
 
     @property
     def job(self) -> dict[str, Any]:

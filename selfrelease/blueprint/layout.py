@@ -14,7 +14,7 @@ SPEC = "blueprint.yaml"
 SYSTEM_PROMPT = "prompts/system.md"
 ROUTING = "prompts/routing.md"
 EXAMPLE_TURNS = "prompts/examples.jsonl"
-FUNCTIONS, TOOLS, INTENTS, EVALS = "functions", "tools", "intents", "evals"
+FUNCTIONS, TOOLS, DATA, INTENTS, EVALS = "functions", "tools", "data", "intents", "evals"
 GATE_SETTINGS, SCORERS = "evals/gate.yaml", "evals/scorers.py"
 CASES, TESTS, HOLDOUT = "evals/cases", "evals/tests", "evals/holdout"
 

@@ -37,6 +37,7 @@ class Config(Strict):
     main: str | None = None
     engine: EngineSettings = EngineSettings()
     prices: dict[str, Price] = {}
+    usage_log: bool = True
 
 
 class BlueprintSpec(Strict):

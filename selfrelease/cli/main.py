@@ -21,6 +21,8 @@ COMMANDS = {
     "gate": "Test a candidate against main, then promote or discard it.",
     "evolve": "Improve an agent from its failures: propose, gate, repeat.",
     "holdout": "Score main on the sealed set, once a release.",
+    "ask": "Answer a request with a tool, growing one if none fits.",
+    "serve": "Offer the released tools over MCP on stdio.",
     "compare": "Find the flips between result files of any other harness.",
 }
 

@@ -1,4 +1,5 @@
 import shlex
+from collections.abc import Callable
 
 import click
 from rich.text import Text
@@ -14,19 +15,19 @@ from selfrelease.cli.options import (
     scope_option,
     work_options,
 )
-from selfrelease.cli.review import show_candidate
+from selfrelease.cli.review import show_candidate, show_function
 from selfrelease.decision.policy import Intent, Kind
 from selfrelease.decision.rules import counted, some_of
 from selfrelease.errors import InputError
-from selfrelease.evaluation.session import Options
+from selfrelease.evaluation.session import Options, Session
 from selfrelease.extend.pipeline import ITERATIONS
-from selfrelease.extend.propose import propose_function
+from selfrelease.extend.propose import ProposedFunction, propose_function
 from selfrelease.extend.requirement import Request
 from selfrelease.improve.propose import Task, propose_fix
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.proposal import from_worktree
-from selfrelease.report.function import function_lines
 from selfrelease.report.text import cost_of
+from selfrelease.toolbox.from_usage import propose_from_usage
 
 
 @click.command("propose")
@@ -47,6 +48,7 @@ from selfrelease.report.text import cost_of
     help="Attempts at the function.",
 )
 @click.option("--from-worktree", "edits", is_flag=True, help="Propose your own edits.")
+@click.option("--from-usage", is_flag=True, help="Fix the tool whose logged calls fail most.")
 @click.option("--message", "-m", metavar="SUMMARY", help="What your edits do.")
 @click.option(
     "--kind",
@@ -62,6 +64,7 @@ def command(
     example: tuple[str, ...],
     iterations: int,
     edits: bool,
+    from_usage: bool,
     message: str | None,
     kind: Kind | None,
     scope: tuple[str, ...],
@@ -71,10 +74,18 @@ def command(
     """Make a candidate branch, and print its name. Main and your checkout stay as they are.
 
     With a REQUEST, a model writes the function test-first. With --from-worktree, the candidate is your edits.
-    With neither, a model diagnoses main's failures and writes a fix.
+    With --from-usage, a model mends a tool. Otherwise, it diagnoses main's failures and writes a fix.
     """
     _refuse_mixed_modes(request is not None, edits, bool(name or example), bool(message or kind), bool(scope))
-    if edits:
+    if from_usage:
+        if request is not None or edits or scope:
+            raise InputError(
+                "--from-usage goes with no REQUEST, --from-worktree or --scope", "Leave one out."
+            )
+        branch = _propose_function(
+            lambda session: propose_from_usage(session, blueprint, iterations), options
+        )
+    elif edits:
         if not (message or "").strip():
             raise InputError("--from-worktree needs a summary", 'Add -m "What the change does".')
         branch = _propose_edits(
@@ -83,7 +94,10 @@ def command(
     elif request is None:
         branch = _propose_fix(Task(blueprint, scope), options)
     else:
-        branch = _propose_function(Request.of(request, name, example), blueprint, iterations, options)
+        wanted = Request.of(request, name, example)
+        branch = _propose_function(
+            lambda session: propose_function(session, wanted, blueprint, iterations), options
+        )
     click.echo(branch)
     sandbox = [] if options.sandbox == "auto" else ["--sandbox", options.sandbox]
     show([Text.assemble("Next: ", (shlex.join([*program(), "gate", branch, *sandbox]), "bold"))], err=True)
@@ -109,13 +123,11 @@ def _propose_edits(intent: Intent, blueprint: str | None) -> str:
     return branch
 
 
-def _propose_function(request: Request, blueprint: str | None, iterations: int, options: Options) -> str:
+def _propose_function(write: Callable[[Session], ProposedFunction], options: Options) -> str:
     with open_session(options) as session:
-        proposed = propose_function(session, request, blueprint, iterations)
-        accepted = proposed.accepted
-        checks = [(str(check), check.author) for check in accepted.checks]
-        show(function_lines(accepted.source, checks, accepted.revisions), err=True)
-        say(f"Accepted in {counted(accepted.iterations, 'iteration')}; {cost_of(session.usage())}")
+        proposed = write(session)
+        show_function(proposed.accepted)
+        say(f"Accepted in {counted(proposed.accepted.iterations, 'iteration')}; {cost_of(session.usage())}")
     return proposed.branch
 
 

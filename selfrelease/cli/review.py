@@ -5,10 +5,15 @@ from rich.text import Text
 
 from selfrelease.blueprint import layout
 from selfrelease.cli.console import show
+from selfrelease.errors import OutageError
+from selfrelease.extend.pipeline import Accepted
+from selfrelease.extend.propose import ProposedFunction
+from selfrelease.extend.written_tests import WrittenTest
 from selfrelease.git.diffs import patch_between
 from selfrelease.improve.attempts import PlanNote
 from selfrelease.improve.evolve import UnreviewedError
 from selfrelease.release.candidate import Candidate
+from selfrelease.report.function import function_lines
 from selfrelease.report.rounds import patch_lines
 from selfrelease.report.text import one_line
 
@@ -21,6 +26,25 @@ def show_candidate(candidate: Candidate, plan: PlanNote) -> None:
         Text(f"  targets: {one_line(', '.join(candidate.intent.targets.symptoms))}"),
     ]
     show([*lines, *patch_lines(patch)], err=True)
+
+
+def show_function(accepted: Accepted) -> None:
+    checks = [(str(check), check.author) for check in accepted.checks]
+    bodies = "".join("\n" + check.as_test() for check in accepted.checks if isinstance(check, WrittenTest))
+    unreached = [f"No test reaches {line}" for line in accepted.coverage.missed]
+    remarks = [*accepted.revisions, *unreached]
+    show(function_lines(accepted.source + bodies, checks, remarks, str(accepted.coverage)), err=True)
+
+
+def review_function(proposed: ProposedFunction) -> str | None:
+    show_function(proposed.accepted)
+    try:
+        return None if click.confirm("Release it, if the gate agrees?", err=True) else "at review"
+    except click.Abort:
+        raise OutageError(
+            f"{proposed.branch} waits for a person",
+            f"To release it, run `selfrelease gate {proposed.branch}`.",
+        ) from None
 
 
 def review_candidate(candidate: Candidate, plan: PlanNote) -> str | None:

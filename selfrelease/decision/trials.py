@@ -41,6 +41,8 @@ class CaseTrials:
     memorised: bool = False
     """It looks fixed, but the change quotes its input, so that proves nothing."""
     unseen: bool = False
+    by_model: bool = False
+    """A model wrote the case, so what it expects may be wrong."""
 
     @property
     def lean(self) -> int:

@@ -48,12 +48,18 @@ class Build:
             return False
         return isinstance(self._agent, dict) and self._agent["kind"] != "callable"
 
-    def attempt(self, case: Case, trial: str | None, tests: Tests | None = None) -> Run:
-        """A trial that has a name is run once, and remembered."""
+    def attempt(
+        self, case: Case, trial: str | None, tests: Tests | None = None, watching: str | None = None
+    ) -> Run:
+        """A trial that has a name is run once, and remembered.
+
+        With a file to watch, the output is what the sandbox's tracer saw in it.
+        """
         subject = self._subject(case)
         if isinstance(subject, Failure):
             return Run(failure=subject)
-        return self._deployment(tests).run(subject, case.job, trial and key_of(case.id, trial))
+        job = {**case.job, "watch": watching} if watching else case.job
+        return self._deployment(tests).run(subject, job, trial and key_of(case.id, trial))
 
     def collect(self, file: str, tests: Tests) -> list[str] | None:
         """The ids of a file's tests, or None if pytest cannot collect it on this side."""

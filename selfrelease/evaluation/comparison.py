@@ -38,7 +38,9 @@ class PairedRun:
         self.failures_on_main: dict[str, Result] = {}
         """Of the cases that look fixed."""
         self.trials = {
-            case.id: CaseTrials(case.id, added=case.id in suite.added, critical=case.critical)
+            case.id: CaseTrials(
+                case.id, added=case.id in suite.added, critical=case.critical, by_model=case.author == "model"
+            )
             for case in suite.cases
         }
 

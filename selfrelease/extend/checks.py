@@ -5,12 +5,10 @@ import json
 import math
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.cases import Author, Case
 from selfrelease.cache import key_of
-
-Author = Literal["person", "model"]
 
 MAX_CHARACTERS = 10_000
 FORMS = "`{name}(ARGUMENTS) == VALUE` or `{name}(ARGUMENTS) raises ErrorName`, with Python literals"
@@ -25,6 +23,8 @@ class Check:
     expected: Any
     raises: str | None
     author: Author = field(compare=False)
+    is_settled: bool = field(default=False, compare=False)
+    """It is not open to dispute, even if a model wrote it."""
 
     @classmethod
     def parse(cls, text: str, author: Author) -> "Check":
@@ -58,18 +58,24 @@ class Check:
 
     @classmethod
     def of_case(cls, case: Case) -> "Check":
-        job, author = case.job, "model" if case.fields.get("author") == "model" else "person"
-        arguments = job.get("args", []), job.get("kwargs", {})
-        return cls(str(case.function), *arguments, case.expected, case.fields.get("raises"), author)  # type: ignore[arg-type]
+        args, kwargs = case.job.get("args", []), case.job.get("kwargs", {})
+        return cls(str(case.function), args, kwargs, case.expected, case.fields.get("raises"), case.author)
+
+    @property
+    def is_ground_truth(self) -> bool:
+        return self.author == "person" or self.is_settled
+
+    @property
+    def arguments(self) -> list[str]:
+        return [*map(spelt, self.args), *(f"{name}={spelt(value)}" for name, value in self.kwargs.items())]
 
     @property
     def call(self) -> str:
-        named = [f"{name}={_spelt(value)}" for name, value in self.kwargs.items()]
-        return f"{self.function}({', '.join([*map(_spelt, self.args), *named])})"
+        return f"{self.function}({', '.join(self.arguments)})"
 
     def __str__(self) -> str:
         return (
-            f"{self.call} raises {self.raises}" if self.raises else f"{self.call} == {_spelt(self.expected)}"
+            f"{self.call} raises {self.raises}" if self.raises else f"{self.call} == {spelt(self.expected)}"
         )
 
     @property
@@ -116,7 +122,7 @@ def _literal(node: ast.expr) -> Any:
     return value
 
 
-def _spelt(value: Any) -> str:
+def spelt(value: Any) -> str:
     """The same on every run, which repr() of a set is not."""
     return (
         "{" + ", ".join(sorted(map(repr, value))) + "}" if isinstance(value, set) and value else repr(value)

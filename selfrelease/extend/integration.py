@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.functions import function_path
 from selfrelease.cache import key_of
 from selfrelease.errors import InputError
-from selfrelease.extend.bench import test_file
 from selfrelease.extend.checks import Check
+from selfrelease.extend.codebase import Codebase
 from selfrelease.extend.descriptor import descriptor_of
 from selfrelease.extend.pipeline import Accepted
 from selfrelease.extend.requirement import Requirement
-from selfrelease.extend.source import definition, function_path
+from selfrelease.extend.source import definition, mentions
+from selfrelease.extend.written_tests import test_file
 
 
 def cases_path(name: str) -> str:
@@ -41,13 +43,13 @@ def integrate(blueprint: Blueprint, requirement: Requirement, accepted: Accepted
     name = requirement.name
     function = definition(accepted.source, name)
     assert function is not None
-    descriptor = descriptor_of(function, requirement.behaviour, accepted.checks)
-    files = {
-        function_path(name): accepted.source,
-        f"{layout.TOOLS}/{name}.json": json.dumps(descriptor, indent=2, ensure_ascii=False) + "\n",
-        layout.ROUTING: _routing(blueprint, requirement),
-    }
-    if rows := _rows(blueprint, name, accepted.checks):
+    checks = [check for check in accepted.checks if isinstance(check, Check)]
+    files = {function_path(name): accepted.source}
+    if not mentions(function.args, Codebase(blueprint).classes):  # a tool's caller can send only JSON
+        descriptor = descriptor_of(function, requirement.behaviour, checks)
+        files[f"{layout.TOOLS}/{name}.json"] = json.dumps(descriptor, indent=2, ensure_ascii=False) + "\n"
+        files[layout.ROUTING] = _routing(blueprint, requirement)
+    if rows := _rows(blueprint, name, checks):
         files[cases_path(name)] = "".join(as_json(row) + "\n" for row in rows)
     on_main = {Check.of_case(case).call for case in _exact_cases(blueprint, name)}
     if tests := [check for check in accepted.checks if not check.is_data and check.call not in on_main]:

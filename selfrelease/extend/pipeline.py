@@ -1,19 +1,22 @@
 """SelfEvolve's loop: tests, code, a first review, unit tests, a final review."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from selfrelease.evaluation.runner import Runner
 from selfrelease.extend.bench import Bench
 from selfrelease.extend.checks import Check
+from selfrelease.extend.conditions import Conditions
+from selfrelease.extend.coverage import Coverage
 from selfrelease.extend.evidence import Evidence
 from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.roles import Feedback, Roles
+from selfrelease.extend.written_tests import Test
 from selfrelease.model.engine import UnusableReplyError
 
 ITERATIONS = 6
-DRAFTS_AN_ITERATION = 3
+DRAFTS_AN_ITERATION = 4
 FRESH_TEMPERATURE = 0.8
 MAX_EXAMPLES_SHOWN = 10
 
@@ -25,17 +28,25 @@ class RejectedError(Exception):
 @dataclass(frozen=True)
 class Accepted:
     source: str
-    checks: list[Check]
+    checks: list[Test]
     revisions: list[str]
     iterations: int
+    coverage: Coverage
 
 
 class Pipeline:
-    def __init__(self, runner: Runner, requirement: Requirement, known: Sequence[Check]) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        requirement: Requirement,
+        known: Sequence[Check],
+        indispensable: Collection[str] = (),
+    ) -> None:
         self._say = runner.session.progress.say
         self._bench = Bench(runner, requirement.name)
-        self._evidence = Evidence(self._bench, known, self._independent_draft)
-        examples = self._evidence.ground_truth[::-1][:MAX_EXAMPLES_SHOWN][::-1]
+        self._evidence = Evidence(self._bench, known, self._independent_draft, indispensable)
+        examples = self._evidence.ground_truth[-MAX_EXAMPLES_SHOWN:]
+        self._conditions = Conditions(runner, requirement, examples, self._evidence.log)
         self._roles = Roles(runner.session.engine, runner.judge, requirement, examples)
         self._has_unit_tests = False
 
@@ -50,24 +61,27 @@ class Pipeline:
             except UnusableReplyError as error:
                 source, objection = feedback.source if feedback else "", str(error)
             if objection is None:
-                return Accepted(source, self._evidence.checks, self._evidence.log, iteration)
+                checks = self._evidence.checks
+                return Accepted(
+                    source, checks, self._evidence.log, iteration, self._bench.coverage(source, checks)
+                )
             self._say(f"Sent back: {objection}")
             feedback = Feedback(source, objection)
-            if not self._evidence.checks:
+            if not self._shows_that_it_works():
                 self._write_tests(objection)
         raise RejectedError(feedback.message if feedback else "")
 
     def _write_tests(self, feedback: str | None) -> None:
         self._say("Writing tests")
         with contextlib.suppress(UnusableReplyError):  # a review refuses code that no test is left for
-            self._evidence.add(self._roles.write_tests(feedback))
+            self._evidence.add(self._conditions.within(self._roles.write_tests(feedback)))
 
     def _draft(self, feedback: Feedback | None) -> str:
         """A repair can stay stuck on a wrong idea, so one that fails the user's examples gets rivals."""
         ready = self._evidence.witness_that_passes()
         if ready and feedback and not self._bench.passes(feedback.source, self._evidence.checks):
             return ready
-        tests = [check for check in self._evidence.checks if check.author == "model"]
+        tests = [check for check in self._evidence.checks if not check.is_ground_truth]
         source = self._roles.write_code(tests, feedback, temperature=FRESH_TEMPERATURE if feedback else 0)
         for _ in range(DRAFTS_AN_ITERATION - 1):
             if self._bench.passes(source, self._evidence.ground_truth):
@@ -76,20 +90,36 @@ class Pipeline:
         return source
 
     def _independent_draft(self) -> str | None:
-        """Written without sight of any other code or of the model's tests."""
         try:
-            return self._roles.write_code([], None, FRESH_TEMPERATURE)
+            return self._roles.write_independent_code(FRESH_TEMPERATURE)
         except UnusableReplyError:
             return None
 
     def _review(self, source: str) -> str | None:
-        if objection := self._roles.objection("intermediate", source, self._evidence.settle(source)):
+        examples = self._evidence.ground_truth
+        if not self._bench.passes(source, examples):  # no adjudicator could say otherwise, so none is paid
+            failed = [trial for trial in self._bench.run(source, examples) if not trial.passed]
+            return "\n".join(self._bench.report(source, failed))
+        if objection := self._objection("intermediate", source):
             return objection
         if not self._has_unit_tests:
-            self._say("Writing unit tests against the code")
-            self._evidence.add(self._roles.write_unit_tests(source))
-            self._has_unit_tests = True
+            self._write_unit_tests(source)
+        return self._objection("final", source)
+
+    def _write_unit_tests(self, source: str) -> None:
+        self._say("Writing unit tests against the code")
+        missed = self._bench.coverage(source, self._evidence.checks).missed
+        with contextlib.suppress(UnusableReplyError):  # the code is no worse for it
+            self._evidence.add(self._conditions.within(self._roles.write_unit_tests(source, missed)))
+        self._evidence.add(self._conditions.tests_over(self._evidence.checks))
+        self._has_unit_tests = True
+
+    def _objection(self, stage: str, source: str) -> str | None:
         trials = self._evidence.settle(source)
-        if not trials:
+        if stage == "final" and not self._shows_that_it_works():
             return "No test is left that shows that the code works."
-        return self._roles.objection("final", source, trials)
+        return self._roles.objection(stage, source, self._bench.report(source, trials))
+
+    def _shows_that_it_works(self) -> bool:
+        """Code that always raises would pass tests that all expect errors."""
+        return any(check.is_ground_truth or not check.raises for check in self._evidence.checks)

@@ -1,18 +1,21 @@
 """`propose "REQUEST"`: from a request to a candidate branch."""
 
+import contextlib
 import json
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.functions import function_path
 from selfrelease.decision.policy import Intent, Kind
 from selfrelease.errors import NoCandidateError
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.session import Session
 from selfrelease.extend.bench import Bench
+from selfrelease.extend.checks import Check
 from selfrelease.extend.integration import integrate, known_checks
 from selfrelease.extend.pipeline import ITERATIONS, Accepted, Pipeline, RejectedError
 from selfrelease.extend.requirement import Request, Requirement, specify
-from selfrelease.extend.source import function_path
 from selfrelease.model.engine import UnusableReplyError
 from selfrelease.release.proposal import keep_transcript, make_candidate
 from selfrelease.report.text import one_line
@@ -25,51 +28,76 @@ class ProposedFunction:
     accepted: Accepted
 
 
-def propose_function(
-    session: Session, request: Request, blueprint: str | None = None, iterations: int = ITERATIONS
-) -> ProposedFunction:
+@dataclass(frozen=True)
+class Workshop:
+    """Main, pinned, with all that writing a function against it needs."""
+
+    runner: Runner
+    base: str
+
+    def propose(
+        self,
+        requirement: Requirement,
+        known: Sequence[Check] = (),
+        iterations: int = ITERATIONS,
+        indispensable: Collection[str] = (),
+    ) -> ProposedFunction:
+        session, main = self.runner.session, self.runner.judge
+        session.progress.say(f"{requirement.signature}: {requirement.behaviour}")
+        accepted = Pipeline(self.runner, requirement, known, indispensable).run(iterations)
+        version = integrate(main, requirement, accepted)
+        scope = list(map(main.inner_path, version.snapshot.changed_from(main.snapshot)))
+        if not scope:
+            raise NoCandidateError(
+                f"{requirement.name} on main does this already", "There is nothing to propose."
+            )
+        intent = Intent(
+            kind=self._kind(requirement, accepted), summary=one_line(requirement.request, 120), scope=scope
+        )
+        notes = {
+            "transcript.md": session.engine.take_transcript(),
+            "requirement.json": json.dumps(asdict(requirement), indent=2, ensure_ascii=False) + "\n",
+            "coverage.json": json.dumps(asdict(accepted.coverage), indent=2, ensure_ascii=False) + "\n",
+        }
+        if accepted.revisions:
+            notes["revised-tests.md"] = "".join(f"- {line}\n" for line in accepted.revisions)
+        slug = layout.slug_of(requirement.name)
+        return ProposedFunction(
+            make_candidate(session.project, self.base, version, intent, slug, notes), requirement, accepted
+        )
+
+    def _kind(self, requirement: Requirement, accepted: Accepted) -> Kind:
+        current = self.runner.judge.text(function_path(requirement.name))
+        if not current:
+            return "feature"
+        return "refactor" if Bench(self.runner, requirement.name).passes(current, accepted.checks) else "fix"
+
+
+@contextlib.contextmanager
+def workshop(session: Session, blueprint: str | None, topic: str) -> Iterator[Workshop]:
+    """If nothing comes of it, the transcript is kept under the name of the topic."""
     project, engine = session.project, session.engine
     project.repository.require_identity()
     base, main = project.blueprint_on_main(blueprint)
     for role in ("dispatcher", "tester", "coder", "adjudicator"):
         engine.model(role)
+    engine.take_transcript()  # what went before may hold a user's input, and is no part of the candidate
     with Runner(session, main) as runner:
         try:
-            session.progress.say("Stating the requirement")
-            requirement = specify(engine, main, request)
-            session.progress.say(f"{requirement.signature}: {requirement.behaviour}")
-            known = known_checks(main, requirement.name, request.examples)
-            accepted = Pipeline(runner, requirement, known).run(iterations)
+            yield Workshop(runner, base)
         except (RejectedError, UnusableReplyError) as error:
-            transcript = keep_transcript(project, request.name or "function", engine.take_transcript())
+            transcript = keep_transcript(project, topic, engine.take_transcript())
             raise NoCandidateError(
                 f"No function was accepted. The last feedback: {one_line(str(error), 600)}",
                 f"The transcript is in {transcript}. More --example calls, or a stronger model, may help.",
             ) from None
-        kind = _kind(runner, requirement, accepted)
-
-    version = integrate(main, requirement, accepted)
-    scope = list(map(main.inner_path, version.snapshot.changed_from(main.snapshot)))
-    if not scope:
-        raise NoCandidateError(
-            f"{requirement.name} on main does this already", "There is nothing to propose."
-        )
-    intent = Intent(kind=kind, summary=one_line(request.text, 120), scope=scope)
-    notes = {
-        "transcript.md": engine.take_transcript(),
-        "requirement.json": json.dumps(asdict(requirement), indent=2, ensure_ascii=False) + "\n",
-        **(
-            {"revised-tests.md": "".join(f"- {line}\n" for line in accepted.revisions)}
-            if accepted.revisions
-            else {}
-        ),
-    }
-    branch = make_candidate(project, base, version, intent, layout.slug_of(requirement.name), notes)
-    return ProposedFunction(branch, requirement, accepted)
 
 
-def _kind(runner: Runner, requirement: Requirement, accepted: Accepted) -> Kind:
-    current = runner.judge.text(function_path(requirement.name))
-    if not current:
-        return "feature"
-    return "refactor" if Bench(runner, requirement.name).passes(current, accepted.checks) else "fix"
+def propose_function(
+    session: Session, request: Request, blueprint: str | None = None, iterations: int = ITERATIONS
+) -> ProposedFunction:
+    with workshop(session, blueprint, request.name or "function") as shop:
+        main = shop.runner.judge
+        session.progress.say("Stating the requirement")
+        requirement = specify(session.engine, main, request)
+        return shop.propose(requirement, known_checks(main, requirement.name, request.examples), iterations)

@@ -1,13 +1,21 @@
 """Step 1: turns a request into a name, a signature and a behaviour."""
 
+import ast
+import contextlib
 import keyword
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import Field
 
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.cases import Author
+from selfrelease.blueprint.functions import function_path
 from selfrelease.errors import InputError
 from selfrelease.extend.checks import Check
-from selfrelease.extend.source import Function, definition, function_path, header_of, signature_of
+from selfrelease.extend.imports import missing_imports, unbound_names
+from selfrelease.extend.resources import Resources
+from selfrelease.extend.source import Function, definition, header_of, mentions, signature_of
 from selfrelease.model.engine import Engine
 from selfrelease.model.parsing import Shape, parse_python
 from selfrelease.model.prompts import render
@@ -16,6 +24,8 @@ from selfrelease.report.text import one_line
 MAX_REQUEST_CHARACTERS = 20_000
 MAX_NAME_CHARACTERS = 64
 """OpenAI's limit on the name of a tool."""
+MOST_CONDITIONS = 2
+RESULT = "result"
 
 
 @dataclass(frozen=True)
@@ -25,7 +35,9 @@ class Request:
     examples: Sequence[Check]
 
     @classmethod
-    def of(cls, text: str, name: str | None = None, examples: Sequence[str] = ()) -> "Request":
+    def of(
+        cls, text: str, name: str | None = None, examples: Sequence[str] = (), author: Author = "person"
+    ) -> "Request":
         if not text.strip() or len(text) > MAX_REQUEST_CHARACTERS:
             raise InputError(
                 f"The request is empty, or over {MAX_REQUEST_CHARACTERS:,} characters",
@@ -34,7 +46,7 @@ class Request:
         checks: dict[str, Check] = {}
         for example in examples:
             try:
-                check = Check.parse(example, "person")
+                check = replace(Check.parse(example, author), is_settled=True)
             except ValueError as error:
                 raise InputError(
                     f"The example {example[:200]!r} cannot be read", f"Please {error}."
@@ -51,12 +63,55 @@ class Request:
         return cls(text.strip(), name, list(checks.values()))
 
 
+class Statement(Shape):
+    """A requirement as a model writes it."""
+
+    signature: str
+    behaviour: str
+    conditions: list[str] = Field([], json_schema_extra={"maxItems": MOST_CONDITIONS})
+
+
 @dataclass(frozen=True)
 class Requirement:
     request: str
     name: str
     signature: str
     behaviour: str
+    preconditions: Sequence[str] = ()
+    postconditions: Sequence[str] = ()
+
+    @classmethod
+    def stated(cls, statement: Statement, request: Request | None = None) -> "Requirement":
+        """With no request, the behaviour is all that is known. Raises ValueError, meant for the model."""
+        function = _declared(statement.signature)
+        function.name = (request and request.name) or function.name
+        if not is_function_name(function.name) or not statement.behaviour.strip():
+            raise ValueError("It needs a snake_case name in the signature, and a behaviour.")
+        behaviour = one_line(statement.behaviour, 1000)
+        conditions = _conditions(statement.conditions, set(signature_of(function).parameters))
+        requirement = cls(
+            request.text if request else behaviour,
+            function.name,
+            header_of(function),
+            behaviour,
+            [text for text, names in conditions.items() if RESULT not in names],
+            [text for text, names in conditions.items() if RESULT in names],
+        )
+        examples = request.examples if request else ()
+        if misfits := [each.call for each in examples if not requirement.accepts(each)]:
+            raise ValueError(f"The signature cannot be called as {misfits[0]}.")
+        return requirement
+
+    @property
+    def bare_parameters(self) -> str:
+        arguments = _declared(self.signature).args
+        for node in ast.walk(arguments):
+            if isinstance(node, ast.arg):
+                node.annotation = None
+        return ast.unparse(arguments)
+
+    def uses_any(self, classes: Collection[str]) -> bool:
+        return mentions(_declared(self.signature), classes)
 
     def accepts(self, check: Check) -> bool:
         try:
@@ -66,43 +121,39 @@ class Requirement:
         return check.function == self.name
 
 
-class _Requirement(Shape):
-    signature: str
-    behaviour: str
-
-
 def is_function_name(name: str) -> bool:
     plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
     return plain and len(name) <= MAX_NAME_CHARACTERS and not name.startswith("__")
 
 
 def specify(engine: Engine, blueprint: Blueprint, request: Request) -> Requirement:
-    def accept(reply: _Requirement) -> Requirement:
-        function = _declared(reply.signature)
-        function.name = request.name or function.name
-        if not is_function_name(function.name) or not reply.behaviour.strip():
-            raise ValueError("It needs a snake_case name in the signature, and a behaviour.")
-        requirement = Requirement(
-            request.text, function.name, header_of(function), one_line(reply.behaviour, 1000)
-        )
-        if misfits := [each.call for each in request.examples if not requirement.accepts(each)]:
-            raise ValueError(f"The signature cannot be called as {misfits[0]}.")
-        return requirement
-
-    messages = render(
-        __package__, "requirement", request=request, current=_current_signature(blueprint, request)
+    resources = Resources.of(blueprint, request.text, request.name, engine.settings.context_characters)
+    current = current_signature(blueprint, request.name)
+    messages = render(__package__, "requirement", request=request, current=current, resources=resources)
+    return engine.ask_for(
+        "dispatcher", messages, Statement, lambda reply: Requirement.stated(reply, request), max_tokens=500
     )
-    return engine.ask_for("dispatcher", messages, _Requirement, accept, max_tokens=500)
 
 
-def _current_signature(blueprint: Blueprint, request: Request) -> str | None:
+def current_signature(blueprint: Blueprint, name: str | None) -> str | None:
     try:
-        function = (
-            definition(blueprint.text(function_path(request.name)), request.name) if request.name else None
-        )
+        function = definition(blueprint.text(function_path(name)), name) if name else None
     except ValueError:
         return None
     return header_of(function) if function else None
+
+
+def _conditions(texts: Sequence[str], parameters: set[str]) -> dict[str, set[str]]:
+    """Those that are Python over the parameters and the result, each with the names that it uses."""
+    conditions = {}
+    for text in texts[:MOST_CONDITIONS] if RESULT not in parameters else ():
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            tree = ast.parse(text.strip(), mode="eval")
+            names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & {*parameters, RESULT}
+            importable = {line.rpartition(" ")[2] for line in missing_imports(tree, {})}
+            if names and unbound_names(tree) <= names | importable:
+                conditions[ast.unparse(tree)] = names
+    return conditions
 
 
 def _declared(signature: str) -> Function:

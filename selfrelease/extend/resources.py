@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.extend.source import definition, function_path, header_of
-from selfrelease.model.search import shortlist
+from selfrelease.blueprint.functions import function_names, function_path
+from selfrelease.extend.codebase import Codebase
+from selfrelease.extend.data_files import describe_data
+from selfrelease.extend.source import definition, header_of
+from selfrelease.model.search import as_many_as_fit, shortlist
 
 MAX_FUNCTIONS = 8
 
@@ -14,23 +17,33 @@ MAX_FUNCTIONS = 8
 @dataclass(frozen=True)
 class Resources:
     functions: list[str]
+    outline: list[str]
+    sources: list[str]
+    data: list[str]
+    classes: set[str]
+    homes: dict[str, str]
+    """The module of every name that may be imported, shown or not."""
 
     @classmethod
-    def of(cls, blueprint: Blueprint, request: str, leaving_out: str | None) -> "Resources":
-        prefix = blueprint.path(layout.FUNCTIONS) + "/"
-        paths = (path.removeprefix(prefix) for path in blueprint.files(layout.FUNCTIONS).entries)
-        names = [path.removesuffix(".py") for path in paths if path.endswith(".py") and "/" not in path]
-        purposes = {
-            name: str(blueprint.tools.get(name, {}).get("function", {}).get("description", ""))
-            for name in names
-            if name != leaving_out
-        }
-        functions = []
-        for name in shortlist(purposes, request, MAX_FUNCTIONS):
-            with contextlib.suppress(ValueError):  # a file that does not parse cannot be imported either
-                if function := definition(blueprint.text(function_path(name)), name):
-                    header = header_of(function).removeprefix("def ")
-                    functions.append(
-                        f"from {layout.FUNCTIONS}.{name} import {name}  # {header}. {purposes[name]}"
-                    )
-        return cls(functions)
+    def of(cls, blueprint: Blueprint, request: str, leaving_out: str | None, room: int) -> "Resources":
+        names = [name for name in function_names(blueprint) if name != leaving_out]
+        codebase = Codebase(blueprint)
+        homes = codebase.homes | {name: f"{layout.FUNCTIONS}.{name}" for name in names}
+        return cls(
+            as_many_as_fit(_functions(blueprint, names, request), room // 6),
+            *codebase.describe(request, room // 3),
+            as_many_as_fit(describe_data(blueprint, request), room // 4),
+            codebase.classes,
+            {name: module for name, module in homes.items() if name != leaving_out},
+        )
+
+
+def _functions(blueprint: Blueprint, names: list[str], request: str) -> list[str]:
+    purposes = {name: blueprint.purpose_of(name) for name in names}
+    lines = []
+    for name in shortlist(purposes, request, MAX_FUNCTIONS):
+        with contextlib.suppress(ValueError):  # a file that does not parse cannot be imported either
+            if function := definition(blueprint.text(function_path(name)), name):
+                header = header_of(function).removeprefix("def ")
+                lines.append(f"from {layout.FUNCTIONS}.{name} import {name}  # {header}. {purposes[name]}")
+    return lines

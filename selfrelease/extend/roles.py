@@ -8,17 +8,18 @@ from typing import Literal
 from pydantic import Field
 
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.extend.bench import Trial
+from selfrelease.blueprint.functions import function_path, import_cycle
 from selfrelease.extend.checks import FORMS, Check
+from selfrelease.extend.imports import with_imports
 from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.resources import Resources
-from selfrelease.extend.source import function_path, module_from, refuse_cycle
+from selfrelease.extend.source import module_from, refuse_hard_coding
+from selfrelease.extend.written_tests import Test, tests_from
 from selfrelease.model.engine import Engine
 from selfrelease.model.parsing import Shape
 from selfrelease.model.prompts import Messages, render
 
 MAX_TESTS_A_CALL = 5
-MAX_TRIALS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -40,56 +41,81 @@ class Roles:
     def __init__(
         self, engine: Engine, blueprint: Blueprint, requirement: Requirement, examples: Sequence[Check]
     ) -> None:
-        self._engine, self._blueprint, self._requirement, self._examples = (
-            engine,
-            blueprint,
-            requirement,
-            examples,
-        )
-        self._resources = Resources.of(blueprint, requirement.request, leaving_out=requirement.name)
+        self._engine, self._blueprint = engine, blueprint
+        self._requirement, self._examples = requirement, examples
+        topic = f"{requirement.request} {requirement.signature}"
+        self._resources = Resources.of(blueprint, topic, requirement.name, engine.settings.context_characters)
         self._current = blueprint.text(function_path(requirement.name))
 
-    def write_tests(self, feedback: str | None = None) -> list[Check]:
+    def write_tests(self, feedback: str | None = None) -> list[Test]:
         """From the requirement alone: the tester has not seen any code."""
-        return self._tests(self._prompt("tester", feedback=feedback))
+        return self._tests("tester", feedback=feedback, source=None, missed=[])
 
-    def write_unit_tests(self, source: str) -> list[Check]:
-        return self._tests(self._prompt("unit_tester", source=source))
+    def write_unit_tests(self, source: str, missed: Sequence[str]) -> list[Test]:
+        return self._tests("unit_tester", feedback=None, source=source, missed=missed)
 
-    def write_code(self, tests: Sequence[Check], feedback: Feedback | None, temperature: float) -> str:
-        def parse(reply: str) -> str:
-            source = module_from(reply, self._requirement.name)
-            refuse_cycle(self._blueprint, self._requirement.name, source)
-            return source
+    def foresee(self, calls: Sequence[str], errors: Sequence[str]) -> list[Check]:
+        """What these calls, which fail now, ought to give."""
+        messages = self._prompt(
+            "failed_calls", failures=list(zip(calls, errors, strict=True)), current=self._current
+        )
 
-        messages = self._prompt("coder", tests=tests, feedback=feedback, current=self._current)
-        return self._engine.ask("coder", messages, parse, temperature=temperature, max_tokens=2000)
+        def accept(reply: _Tests) -> list[Check]:
+            if checks := [check for check in self._usable(reply) if check.call in calls]:
+                return checks
+            raise ValueError("Each test must start with one of the calls, copied exactly.")
 
-    def objection(
-        self, stage: Literal["intermediate", "final"], source: str, trials: Sequence[Trial]
-    ) -> str | None:
+        return self._engine.ask_for("tester", messages, _Tests, accept, max_tokens=800 + len(str(calls)))
+
+    def write_code(self, tests: Sequence[Test], feedback: Feedback | None, temperature: float) -> str:
+        shown = [str(test) if isinstance(test, Check) else test.as_test() for test in tests]
+        return self._code(temperature, tests=shown, feedback=feedback, independent=False)
+
+    def write_independent_code(self, temperature: float) -> str:
+        """From the user's own words, without sight of other drafts or of how a model read the request."""
+        return self._code(temperature, tests=[], feedback=None, independent=True)
+
+    def objection(self, stage: str, source: str, results: Sequence[str]) -> str | None:
         """None where the adjudicator accepts. Failing tests are an objection whatever it says."""
-        shown = [
-            trial.describe() for trial in sorted(trials, key=lambda trial: trial.passed)[:MAX_TRIALS_SHOWN]
-        ]
-        failures = [line for line in shown if line.startswith("FAIL")]
-        messages = self._prompt(f"{stage}_adjudicator", source=source, results=shown, failed=bool(failures))
+        failures = [line for line in results if line.startswith("FAIL")]
+        messages = self._prompt(f"{stage}_adjudicator", source=source, results=results, failed=bool(failures))
         review = self._engine.ask_for("adjudicator", messages, _Review, lambda reply: reply, max_tokens=400)
         if review.verdict == "accept":
             return "\n".join(failures) or None
         return "\n".join([*failures, review.feedback.strip() or "The adjudicator rejected it."])
 
-    def _tests(self, messages: Messages) -> list[Check]:
-        def accept(reply: _Tests) -> list[Check]:
-            checks = []
-            for line in reply.tests:
-                with contextlib.suppress(ValueError):
-                    checks.append(Check.parse(line, "model"))
-            if usable := [check for check in checks if self._requirement.accepts(check)]:
-                return usable
-            raise ValueError(f"Each test must be {FORMS.format(name=self._requirement.name)}.")
+    def _code(self, temperature: float, **values: object) -> str:
+        name = self._requirement.name
 
-        return self._engine.ask_for("tester", messages, _Tests, accept, max_tokens=800)
+        def parse(reply: str) -> str:
+            source = with_imports(module_from(reply, name), self._resources.homes)
+            if cycle := import_cycle(self._blueprint, name, source):
+                raise ValueError(f"It makes an import cycle: {' -> '.join(cycle)}.")
+            refuse_hard_coding(source, self._examples, self._requirement.request + self._current)
+            return source
+
+        messages = self._prompt("coder", current=self._current, **values)
+        return self._engine.ask("coder", messages, parse, temperature=temperature, max_tokens=2000)
+
+    def _tests(self, prompt: str, **values: object) -> list[Test]:
+        if not self._requirement.uses_any(self._resources.classes):
+            messages = self._prompt(prompt, **values)
+            return [*self._engine.ask_for("tester", messages, _Tests, self._usable, max_tokens=800)]
+
+        def parse(reply: str) -> list[Test]:
+            return [*tests_from(reply, self._requirement.name, self._resources.homes)[:MAX_TESTS_A_CALL]]
+
+        messages = self._prompt("pytest_tester", **values)
+        return self._engine.ask("tester", messages, parse, temperature=0, max_tokens=1500)
+
+    def _usable(self, reply: _Tests) -> list[Check]:
+        checks = []
+        for line in reply.tests:
+            with contextlib.suppress(ValueError):
+                checks.append(Check.parse(line, "model"))
+        if usable := [check for check in checks if self._requirement.accepts(check)]:
+            return usable
+        raise ValueError(f"Each test must be {FORMS.format(name=self._requirement.name)}.")
 
     def _prompt(self, name: str, **values: object) -> Messages:
         shared = {"requirement": self._requirement, "examples": self._examples, "resources": self._resources}

@@ -2,18 +2,18 @@
 
 import ast
 import inspect
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.extend.checks import Check
 from selfrelease.model.parsing import parse_python, python_blocks
 
+LONGEST_PLAIN_VALUE = 4
+"""In characters. Code has its own reasons to name 0, '' or []."""
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-def function_path(name: str) -> str:
-    return f"{layout.FUNCTIONS}/{name}.py"
 
 
 def definition(source: str, name: str) -> Function | None:
@@ -24,6 +24,11 @@ def definition(source: str, name: str) -> Function | None:
 def header_of(function: Function) -> str:
     returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
     return f"def {function.name}({ast.unparse(function.args)}){returns}"
+
+
+def mentions(node: ast.AST, names: Collection[str]) -> bool:
+    """Also inside a quoted annotation."""
+    return any(word in names for word in re.findall(r"\w+", ast.unparse(node)))
 
 
 def signature_of(function: Function) -> inspect.Signature:
@@ -80,25 +85,19 @@ def _imports_itself(node: ast.stmt, name: str) -> bool:
     return isinstance(node, ast.ImportFrom) and node.module == f"{layout.FUNCTIONS}.{name}"
 
 
-def imported_functions(source: str) -> Iterator[str]:
+def refuse_hard_coding(source: str, examples: Sequence[Check], given: str) -> None:
+    """Code that asks whether its input is an example's. `given` is text that may name such a value."""
+    values = [value for example in examples for value in [*example.args, *example.kwargs.values()]]
+    telling = {
+        repr(each) for each in values if len(repr(each)) > LONGEST_PLAIN_VALUE and str(each) not in given
+    }
+    answers = {repr(example.expected) for example in examples}
     for node in ast.walk(parse_python(source)):
-        if isinstance(node, ast.Import):
-            modules = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            package = ".".join(filter(None, [layout.FUNCTIONS if node.level else "", node.module]))
-            modules = [f"{package}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        yield from (module.split(".")[1] for module in modules if module.startswith(f"{layout.FUNCTIONS}."))
-
-
-def refuse_cycle(blueprint: Blueprint, name: str, source: str) -> None:
-    routes, seen = [[name, each] for each in imported_functions(source)], set()
-    for route in routes:
-        if route[-1] == name:
-            raise ValueError(f"It makes an import cycle: {' -> '.join(route)}.")
-        if route[-1] not in seen:
-            seen.add(route[-1])
-            routes += [
-                [*route, each] for each in imported_functions(blueprint.text(function_path(route[-1])))
-            ]
+        match node:
+            case ast.If(test=test, body=[ast.Return(value=ast.expr() as value)]) if (
+                ast.unparse(value) in answers
+            ):
+                compared = (each for each in ast.walk(test) if isinstance(each, ast.Compare))
+                equalities = [each.comparators[0] for each in compared if isinstance(each.ops[0], ast.Eq)]
+                if telling.intersection(map(ast.unparse, equalities)) - {"False"}:
+                    raise ValueError("It special-cases an example. Work the result out for any input.")

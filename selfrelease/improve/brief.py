@@ -9,11 +9,12 @@ from selfrelease.blueprint.cases import as_json
 from selfrelease.decision.rules import some_of
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.scoring import Result
-from selfrelease.improve.context import Passage, as_many_as_fit, choose_passages
+from selfrelease.improve.context import Passage, choose_passages
 from selfrelease.improve.diagnose import Diagnosis
 from selfrelease.improve.edits import Draft
 from selfrelease.improve.observe import Observed, Record
 from selfrelease.model.prompts import Messages, render
+from selfrelease.model.search import as_many_as_fit
 from selfrelease.model.trace import clip
 from selfrelease.release.memorising import quoted_cases
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from selfrelease.improve.observe import Record
@@ -23,15 +23,6 @@ class Passage:
     @property
     def size(self) -> int:
         return len(self.text) + 3 * len(self.path) + FRAMING_CHARACTERS
-
-
-def as_many_as_fit(texts: Iterable[str], room: int) -> list[str]:
-    chosen = []
-    for text in texts:
-        if len(text) < room:
-            chosen.append(text)
-            room -= len(text) + 1
-    return chosen
 
 
 def one_of_each_first(records: Sequence[Record]) -> list[Record]:

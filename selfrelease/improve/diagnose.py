@@ -18,11 +18,12 @@ from selfrelease.evaluation.deployment import Deployment
 from selfrelease.evaluation.environment import Environment
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.improve import plain_counts
-from selfrelease.improve.context import as_many_as_fit, one_of_each_first
+from selfrelease.improve.context import one_of_each_first
 from selfrelease.improve.observe import Observed
 from selfrelease.model.engine import UnusableReplyError
 from selfrelease.model.parsing import parse_python, python_blocks
 from selfrelease.model.prompts import render
+from selfrelease.model.search import as_many_as_fit
 from selfrelease.model.trace import clip
 
 SCRIPT_ATTEMPTS = 3

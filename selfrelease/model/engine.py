@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from selfrelease.errors import InputError
@@ -16,6 +16,8 @@ from selfrelease.model.settings import EngineSettings, Role, no_model
 from selfrelease.model.trace import clip
 
 T = TypeVar("T")
+Turns = list[dict[str, Any]]
+"""Messages, tool calls among them."""
 
 ATTEMPTS = 3
 RETRY_TEMPERATURE = 0.6
@@ -27,10 +29,14 @@ class UnusableReplyError(Exception):
     """Every attempt was refused, cut short or malformed."""
 
 
+class ToolsRefusedError(Exception):
+    """The server does not do function calling for this model."""
+
+
 @dataclass(frozen=True)
 class Exchange:
     role: Role
-    messages: Messages
+    messages: Turns
     reply: str
     problem: str | None
 
@@ -83,6 +89,9 @@ class Engine:
         )
 
     def ask(self, role: Role, messages: Messages, parse: Callable[[str], T], **parameters: Any) -> T:
+        return self.converse(role, messages, lambda content: parse(content.text), **parameters)
+
+    def converse(self, role: Role, messages: Turns, parse: Callable[[Content], T], **parameters: Any) -> T:
         """Where `parse` raises ValueError, the model is told why and asked again."""
         asked, problem = messages, ""
         if configured := self.settings.of(role).max_tokens or self.settings.max_tokens:
@@ -90,7 +99,7 @@ class Engine:
         for _ in range(ATTEMPTS):
             content = self._complete(role, asked, parameters)
             try:
-                value = parse(_finished_text(content))
+                value = parse(_finished(content))
             except ValueError as error:
                 problem = str(error)
                 self._record(Exchange(role, asked, content.text, problem))
@@ -104,7 +113,7 @@ class Engine:
                 parameters["max_tokens"] = parameters["max_tokens"] * 3 // 2
         raise UnusableReplyError(f"The {role} gave no usable reply in {ATTEMPTS} attempts. {problem}")
 
-    def _complete(self, role: Role, messages: Messages, parameters: dict[str, Any]) -> Content:
+    def _complete(self, role: Role, messages: Turns, parameters: dict[str, Any]) -> Content:
         model, provider = self.model(role), self.provider(role)
         sent = {name: value for name, value in parameters.items() if (model, name) not in self._refused}
         reply, content = provider.post("/chat/completions", {"model": model, "messages": messages, **sent})
@@ -114,6 +123,8 @@ class Engine:
         if refused := [name for name in OPTIONAL_PARAMETERS if name in sent and name in json.dumps(error)]:
             self._refused.add((model, refused[0]))
             return self._complete(role, messages, parameters)
+        if "tools" in sent and reply.status != 404:  # any other fault will show again without them
+            raise ToolsRefusedError(error["message"])
         raise InputError(
             f"{provider.endpoint.url} refused the {role}'s request for {model!r}: "
             f"{reply.status} {error['message']}",
@@ -133,7 +144,7 @@ class Engine:
             turns = [*exchange.messages, {"role": "reply", "content": exchange.reply}]
             for turn in turns:
                 quoted = "\n".join(
-                    f"    {line}".rstrip() for line in clip(turn["content"], 20_000).splitlines()
+                    f"    {line}".rstrip() for line in clip(turn["content"] or "", 20_000).splitlines()
                 )
                 sections.append(f"{turn['role']}:\n\n{quoted}")
             if exchange.problem:
@@ -141,11 +152,11 @@ class Engine:
         return "\n\n".join(sections) + "\n"
 
 
-def _finished_text(content: Content) -> str:
+def _finished(content: Content) -> Content:
     if content.refusal:
         raise ValueError("It was a refusal.")
     if content.truncated:
         raise ValueError("It was cut off at the length limit: be briefer.")
-    if not content.text.strip():
+    if not (content.text.strip() or content.tool_calls):
         raise ValueError("It was empty.")
-    return content.text.encode(errors="replace").decode()
+    return replace(content, text=content.text.encode(errors="replace").decode())

@@ -1,17 +1,26 @@
 """Gets the JSON or the code out of a model's reply. Each raises ValueError, in words meant for the model."""
 
 import ast
+import contextlib
 import json
 import re
-from typing import TypeVar
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 
-class Shape(BaseModel):
-    """The form of a structured reply. Keep it flat, with every field required."""
+def _as_strict(schema: dict[str, Any]) -> None:
+    """Strict mode demands every field. A default only forgives a server that ignores the schema."""
+    for field in schema["properties"].values():
+        field.pop("default", None)
+    schema.update(additionalProperties=False, required=list(schema["properties"]))
 
-    model_config = ConfigDict(json_schema_extra={"additionalProperties": False}, coerce_numbers_to_str=True)
+
+class Shape(BaseModel):
+    """The form of a structured reply. Keep it flat."""
+
+    model_config = ConfigDict(json_schema_extra=_as_strict, coerce_numbers_to_str=True)
 
 
 ShapeT = TypeVar("ShapeT", bound=Shape)
@@ -29,18 +38,22 @@ def without_thinking(reply: str) -> str:
     return answer
 
 
-def parse_shape(reply: str, shape: type[ShapeT]) -> ShapeT:
+def json_objects(reply: str) -> Iterator[dict[str, Any]]:
     """Local servers wrap JSON in fences, prose or another object, so each `{` is tried in turn."""
-    text, problem = without_thinking(reply), None
+    text = without_thinking(reply)
     for start in [match.start() for match in re.finditer(r"\{", text)][:_MAX_JSON_STARTS]:
+        with contextlib.suppress(ValueError, RecursionError):
+            yield json.JSONDecoder(strict=False).raw_decode(text, start)[0]
+
+
+def parse_shape(reply: str, shape: type[ShapeT]) -> ShapeT:
+    problem = None
+    for value in json_objects(reply):
         try:
-            value, _ = json.JSONDecoder(strict=False).raw_decode(text, start)
             return shape.model_validate_json(json.dumps(value))
         except ValidationError as error:
             first = error.errors()[0]
             problem = problem or f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        except (ValueError, RecursionError):
-            continue
     raise ValueError(f"The JSON does not fit the schema: {problem}." if problem else "The reply is not JSON.")
 
 

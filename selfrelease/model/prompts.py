@@ -2,7 +2,6 @@
 
 import json
 from functools import cache
-from importlib import resources
 
 import jinja2
 
@@ -10,15 +9,17 @@ USER_PART = "\n=== user ===\n"
 
 Messages = list[dict[str, str]]
 
-_environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
-
 
 @cache
 def _templates(package: str, name: str) -> list[jinja2.Template]:
-    source = (resources.files(package) / "prompts" / f"{name}.md").read_text(encoding="utf-8")
+    loader = jinja2.PackageLoader(package, "prompts")
+    environment = jinja2.Environment(
+        loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
+    source, _, _ = loader.get_source(environment, f"{name}.md")
     # Split before rendering, so that no value can move itself into the system part.
-    return [_environment.from_string(part) for part in source.split(USER_PART)]
+    return [environment.from_string(part) for part in source.split(USER_PART)]
 
 
 def render(package: str, name: str, /, **values: object) -> Messages:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 MAX_QUERY_WORDS = 100
 
@@ -21,6 +21,15 @@ def shortlist(texts: Mapping[str, str], query: str, limit: int) -> list[str]:
         found = index.execute("SELECT key FROM texts(?) ORDER BY rank, key LIMIT ?", (any_word, limit))
         best = [key for (key,) in found]
     return list(dict.fromkeys([*best, *texts])) if len(texts) <= limit else best
+
+
+def as_many_as_fit(texts: Iterable[str], room: int) -> list[str]:
+    chosen = []
+    for text in texts:
+        if len(text) < room:
+            chosen.append(text)
+            room -= len(text) + 1
+    return chosen
 
 
 def words_of(text: str) -> list[str]:

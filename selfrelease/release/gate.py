@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from selfrelease.blueprint.functions import refuse_cycles
 from selfrelease.decision.rules import Reason, Rules, some_of
 from selfrelease.decision.verdict import Comparison, Verdict, Waiver
 from selfrelease.errors import BudgetError, InputError, OutageError
@@ -96,6 +97,7 @@ def judge(verdict: Verdict, diff: DiffCheck, comparisons: dict[str, Comparison])
 
 def _compare(session: Session, candidate: Candidate, touched: Touched, grants: Grants) -> Comparison:
     touched.candidate.validate()
+    refuse_cycles(touched.candidate, candidate.changed)
     intent = candidate.intent if touched.main.name == candidate.aimed_at else None
     with Runner(session, touched.judge) as runner:
         builds = runner.build(touched.main), runner.build(touched.candidate)

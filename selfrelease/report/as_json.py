@@ -57,6 +57,7 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
         "stable_pass": len(flips.stable_pass),
         "stable_fail": len(flips.stable_fail),
         "added": _ids(case for case in flips.cases if case.added),
+        "by_model": _ids(case for case in flips.cases if case.by_model),
         "memorised": _ids(flips.memorised),
         "unseen": {
             "cases": first_pass(flips, "main", only_unseen=True)[1],

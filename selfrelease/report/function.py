@@ -8,7 +8,7 @@ from selfrelease.report.text import shown_value
 
 
 def function_lines(
-    source: str, checks: Sequence[tuple[str, str]], revisions: Sequence[str]
+    source: str, checks: Sequence[tuple[str, str]], remarks: Sequence[str], coverage: str
 ) -> Iterator[Text]:
     """Each check comes with who wrote it."""
     yield Text()
@@ -18,5 +18,6 @@ def function_lines(
     yield Text()
     for check, author in checks:
         yield Text.assemble(("  passes ", "green"), shown_value(check, 200), (f"  (by a {author})", "dim"))
-    yield from (Text(f"  {shown_value(revision, 300)}", "yellow") for revision in revisions)
+    yield from (Text(f"  {shown_value(remark, 300)}", "yellow") for remark in remarks)
+    yield Text(f"  {coverage}.")
     yield Text()

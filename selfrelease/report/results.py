@@ -20,6 +20,7 @@ def results_json(results: Sequence[Result]) -> list[dict[str, Any]]:
             "output": result.run.output,
             "error": result.fault or (result.run.failure.message if result.run.failure else None),
             "remark": result.remark or None,
+            "author": result.case.author,
             "tags": result.case.tags,
             "tokens": result.run.tokens,
             "seconds": round(result.run.seconds, 4),
@@ -39,7 +40,8 @@ def result_lines(runner: Runner, results: Sequence[Result]) -> Iterator[Text]:
     yield Text.assemble((one_line(runner.judge.name), "bold"), f": {rate_of(*passed_of(results))}")
     failures = list({each.case.id: each for each in results if not each.passed and not each.fault}.values())
     for result in failures[:CASES_IN_FULL]:
-        yield Text(f"  - {one_line(result.case.id, 100)}", "red")
+        author = "  written by a model" if result.case.author == "model" else ""
+        yield Text.assemble((f"  - {one_line(result.case.id, 100)}", "red"), (author, "dim"))
         values = {
             "input": result.case.describe_input(),
             "expected": runner.scoring.expectation(result.case),

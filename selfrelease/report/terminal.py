@@ -12,6 +12,7 @@ from selfrelease.report.text import (
     SIDES,
     blind_spot,
     cost_of,
+    marks_of,
     one_line,
     passes_of,
     sandbox_label,
@@ -115,8 +116,7 @@ def _section(
     names = [one_line(case.id, 100) for case in listed]
     width = min(max(map(len, names)), 40)
     for position, (name, case) in enumerate(zip(names, listed, strict=True)):
-        marks = [mark for mark in ("critical", "waived", "added") if getattr(case, mark)]
-        passes = ", ".join([*(f"{side} {passes_of(case, side)}" for side in SIDES), *marks])
+        passes = ", ".join([*(f"{side} {passes_of(case, side)}" for side in SIDES), *marks_of(case)])
         # After a dash, so that no id can start a line that a CI log would take for a command.
         line = Text.assemble("  - ", name.ljust(width), (f"  {passes}", "dim"))
         exhibit = comparison.exhibits.get(case.id)

@@ -22,6 +22,14 @@ def shown_value(text: str, limit: int | None = None) -> str:
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
 
 
+def plain_lines(text: str) -> str:
+    """Keeps its lines, but none can steer a terminal or pass for a workflow command."""
+    lines = (shown_value(line.expandtabs(4)) for line in text.splitlines())
+    return "\n".join(
+        line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line for line in lines
+    )
+
+
 def summary_of(flips: Flips) -> str:
     always = {"fixed": flips.fixed, "regressed": flips.regressed}
     if_any = {
@@ -40,6 +48,16 @@ def summary_of(flips: Flips) -> str:
 
 def passes_of(case: CaseTrials, side: str) -> str:
     return f"{sum(getattr(pair, side) for pair in case.pairs)} of {len(case.pairs)}"
+
+
+def marks_of(case: CaseTrials) -> list[str]:
+    marks = {
+        "critical": case.critical,
+        "waived": case.waived,
+        "added": case.added,
+        "by a model": case.by_model,
+    }
+    return [mark for mark, applies in marks.items() if applies]
 
 
 def first_pass(flips: Flips, side: str, *, only_unseen: bool = False) -> tuple[float, int]:
@@ -69,6 +87,9 @@ def side_lines(comparison: Comparison) -> dict[str, str]:
             f"of {counted(total, 'case')} kept from the proposer, "
             f"main passes {round(before, 1):,g} and the candidate {round(after, 1):,g}"
         )
+    cases = comparison.flips.cases
+    if by_model := sum(case.by_model for case in cases):
+        lines["authors"] = f"a model wrote {by_model:,} of the cases, and people {len(cases) - by_model:,}"
     return lines
 
 

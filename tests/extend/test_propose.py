@@ -5,35 +5,7 @@ import pytest
 
 from tests.support.roles import ACCEPT, asked, by_role, fenced, role_of
 from tests.support.scripted_model import completion, error, in_turn
-
-RIGHT = "def count_vowels(text: str) -> int:\n    return sum(letter in 'aeiou' for letter in text.lower())"
-WRONG = RIGHT.replace(".lower()", "")
-SCRIPTS = {
-    "requirement": {"signature": "def count_vowels(text: str) -> int", "behaviour": "Counts a, e, i, o, u."},
-    "tester": {"tests": ["count_vowels('') == 0", "count_vowels('sky') == 0"]},
-    "coder": fenced(RIGHT),
-    "intermediate": ACCEPT,
-    "unit_tester": {"tests": ["count_vowels(None) raises AttributeError"]},
-    "final": ACCEPT,
-}
-
-
-@pytest.fixture
-def propose(kb, model):
-    def run(*flags, example="count_vowels('Area') == 3", **scripts):
-        model.script = by_role(**{**SCRIPTS, **scripts})
-        return kb.cli("propose", "Count the vowels in a text", "--example", example, *flags)
-
-    return run
-
-
-def on_branch(kb, path):
-    return kb.git("show", f"rc/count-vowels:blueprints/demo/{path}")
-
-
-def cases_on_branch(kb):
-    rows = map(json.loads, on_branch(kb, "evals/cases/count_vowels.jsonl").splitlines())
-    return {row["args"][0]: (row.get("expected", row.get("raises")), row["author"]) for row in rows}
+from tests.support.vowels import RIGHT, SCRIPTS, WRONG, cases_on_branch, on_branch
 
 
 def test_a_request_becomes_a_release(kb, model, propose):
@@ -66,10 +38,16 @@ def test_the_tester_sees_no_code_and_the_coder_is_told_what_exists(model, propos
 
 
 def test_an_adjudicator_cannot_accept_code_whose_tests_fail(kb, model, propose):
+    broken = RIGHT + " if text else __import__('os')._exit(1)"
+    assert propose("--iterations", 2, coder=fenced(broken)).code == 1
+    assert len(asked(model, "intermediate")) == 2
+
+
+def test_code_that_fails_an_example_costs_no_review_and_makes_no_branch(kb, model, propose):
     before = kb.refs()
     done = propose(coder=fenced(WRONG))
     assert (done.code, done.out, kb.refs()) == (1, "", before)
-    assert len(asked(model, "intermediate")) == 6
+    assert not asked(model, "intermediate")
     assert "FAIL count_vowels('Area') == 3: it returned 2" in done.err.splitlines()[-1]
     transcript = done.err.rpartition("The transcript is in ")[2].partition(". More")[0]
     assert WRONG.splitlines()[1].strip() in Path(transcript).read_text()

@@ -21,7 +21,7 @@ class CaseFailedError(Exception):
 
 def answer(handle: Callable[[Message], object], job: Message) -> bytes:
     try:
-        output = handle(job)
+        output = _watched(handle, job) if "watch" in job else handle(job)
     except CaseFailedError as error:
         return encode(failure(error.kind, str(error)[-MAX_MESSAGE_CHARACTERS:]))
     except SystemExit as error:
@@ -36,6 +36,12 @@ def answer(handle: Callable[[Message], object], job: Message) -> bytes:
     if len(result) > MAX_RESULT_BYTES:
         return encode(failure("output", f"answered with more than {MAX_RESULT_BYTES >> 20} MB"))
     return result
+
+
+def _watched(handle: Callable[[Message], object], job: Message) -> object:
+    from .watch import watch
+
+    return watch(handle, job)
 
 
 def _plain(value: Any) -> object:

@@ -1,0 +1,49 @@
+"""Runs a job under a tracer, for the lines of one file that it reaches and the values that it ends with."""
+
+from __future__ import annotations
+
+import contextlib
+import reprlib
+import sys
+from collections import deque
+from types import FrameType
+from typing import Any, Callable
+
+from .wire import Message
+
+LAST_FRAMES = 2
+MOST_LOCALS = 8
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 60
+
+
+def watch(handle: Callable[[Message], object], job: Message) -> Message:
+    ending = "/" + job["watch"]
+    lines: set[int] = set()
+    frames: deque[tuple[str, int, dict[str, Any]]] = deque(maxlen=LAST_FRAMES)
+
+    def on_event(frame: FrameType, event: str, _: object) -> Any:
+        if not frame.f_code.co_filename.endswith(ending):
+            return None
+        if event == "line":
+            lines.add(frame.f_lineno)
+        elif event == "return" and not frame.f_code.co_name.startswith("<"):  # also as an exception leaves
+            frames.append((frame.f_code.co_name, frame.f_lineno, dict(frame.f_locals)))
+        return on_event
+
+    sys.settrace(on_event)
+    with contextlib.suppress(BaseException):  # the unwatched run has said how it ends
+        handle(job)
+    sys.settrace(None)
+    return {
+        "lines": sorted(lines),
+        "frames": [
+            {"function": name, "line": line, "locals": _shown(values)}
+            for name, line, values in reversed(frames)
+        ],
+    }
+
+
+def _shown(values: dict[str, Any]) -> dict[str, str]:
+    return {name: _brief.repr(value) for name, value in list(values.items())[-MOST_LOCALS:]}

@@ -1,0 +1,77 @@
+"""The dispatcher, on a server that refuses `tools`: one small structured question at a time."""
+
+from typing import Any
+
+from pydantic import Field, create_model
+
+from selfrelease.blueprint.cases import as_json
+from selfrelease.errors import InputError
+from selfrelease.extend.requirement import Requirement, Statement
+from selfrelease.model.engine import Engine
+from selfrelease.model.parsing import Shape, json_objects, without_thinking
+from selfrelease.model.prompts import Messages, render
+from selfrelease.model.trace import clip
+from selfrelease.toolbox.steps import MAX_RESULT_CHARACTERS, Say, Situation, Step, Use
+
+MISSING, REPLY = "new tool", "just reply"
+
+
+class _Choice(Shape):
+    tool: str
+
+
+def next_step(engine: Engine, situation: Situation) -> Step:
+    choice = situation.grown or _choose(engine, situation)
+    if choice == MISSING:
+        return _state_requirement(engine, situation)
+    if choice == REPLY:
+        return reply(engine, situation)
+    return _fill_in(engine, situation, choice)
+
+
+def reply(engine: Engine, situation: Situation) -> Say:
+    text = engine.ask(
+        "dispatcher", _prompt("reply", situation), without_thinking, temperature=0, max_tokens=1000
+    )
+    return Say(text.strip())
+
+
+def _choose(engine: Engine, situation: Situation) -> str:
+    options: list[Any] = [*situation.offered, MISSING, REPLY]
+    shape = create_model("Choice", __base__=_Choice, tool=(str, Field(json_schema_extra={"enum": options})))
+
+    def accept(choice: _Choice) -> str:
+        if choice.tool not in options:
+            raise ValueError(f"`tool` must be one of {as_json(options)}.")
+        return choice.tool
+
+    return engine.ask_for("dispatcher", _prompt("choice", situation), shape, accept, max_tokens=200)
+
+
+def _state_requirement(engine: Engine, situation: Situation) -> Requirement:
+    messages = _prompt("missing_tool", situation, resources=situation.resources)
+    return engine.ask_for("dispatcher", messages, Statement, Requirement.stated, max_tokens=500)
+
+
+def _fill_in(engine: Engine, situation: Situation, tool: str) -> Use:
+    schema = situation.toolbox.schema_of(tool)
+
+    def parse(text: str) -> Use:
+        try:
+            return Use(tool, situation.toolbox.check(tool, next(json_objects(text), None)))
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+    return engine.ask(
+        "dispatcher",
+        _prompt("arguments", situation, tool=tool, schema=schema),
+        parse,
+        temperature=0,
+        max_tokens=500 + len(situation.request),
+        response_format={"type": "json_schema", "json_schema": {"name": "arguments", "schema": schema}},
+    )
+
+
+def _prompt(name: str, situation: Situation, **values: object) -> Messages:
+    results = [clip(str(call), MAX_RESULT_CHARACTERS) for call in situation.calls]
+    return render(__package__, name, situation=situation, results=results, **values)

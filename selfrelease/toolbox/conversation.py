@@ -1,0 +1,131 @@
+"""`ask`: answers with released tools, and grows the one that is missing."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from selfrelease.blueprint.cases import as_text
+from selfrelease.blueprint.functions import function_names
+from selfrelease.errors import InputError, NoCandidateError, ToolError
+from selfrelease.evaluation.session import Session
+from selfrelease.extend.propose import workshop
+from selfrelease.extend.requirement import MAX_REQUEST_CHARACTERS, Requirement
+from selfrelease.extend.resources import Resources
+from selfrelease.model.engine import ToolsRefusedError, UnusableReplyError
+from selfrelease.model.prompts import Messages
+from selfrelease.model.trace import clip
+from selfrelease.toolbox import by_function_calling, by_schema
+from selfrelease.toolbox.growth import Growth
+from selfrelease.toolbox.released import Toolbox, ToolCall
+from selfrelease.toolbox.steps import Say, Situation, Step, Use
+
+SHORTLIST = 12
+MOST_STEPS = 12
+MOST_NEW_TOOLS = 3
+TURNS_REMEMBERED = 8
+MAX_TURN_CHARACTERS = 2000
+LONGEST_QUOTED_RESULT = 80
+UNCHECKED = "(No tool ran. These are the model's own words, not a result.)"
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    calls: list[ToolCall]
+    """What the text rests on. With none, it is the model's own word, and says so."""
+    releases: list[str]
+    """The tags of the tools that were grown for it."""
+
+
+@dataclass
+class Conversation:
+    toolbox: Callable[[], Toolbox]
+    """Gives main's, as it is at that moment."""
+    growth: Growth | None
+    turns: Messages = field(default_factory=list)
+    _takes_tools: bool = True
+
+    def ask(self, session: Session, request: str) -> Answer:
+        if not request.strip() or len(request) > MAX_REQUEST_CHARACTERS:
+            raise InputError(
+                f"The request is empty, or over {MAX_REQUEST_CHARACTERS:,} characters", "Say what you want."
+            )
+        earlier, toolbox = self.turns[-TURNS_REMEMBERED:], self.toolbox()
+        topic = " ".join([request, *(turn["content"] for turn in earlier[-2:])])
+        resources = Resources.of(
+            toolbox.blueprint, topic, None, session.engine.settings.context_characters // 2
+        )
+        situation = Situation(
+            request.strip(), earlier, toolbox, toolbox.shortlist(topic, SHORTLIST), resources
+        )
+        releases: list[str] = []
+        try:
+            text = _grounded(self._work(session, situation, releases), situation.calls)
+        except UnusableReplyError as error:
+            raise NoCandidateError(
+                f"There is no result. {error}", "Reword it, or use a stronger model."
+            ) from None
+        for role, content in (("user", request), ("assistant", text)):
+            self.turns.append({"role": role, "content": clip(content, MAX_TURN_CHARACTERS)})
+        return Answer(text, situation.calls, releases)
+
+    def _work(self, session: Session, situation: Situation, releases: list[str]) -> str:
+        for _ in range(MOST_STEPS):
+            step = self._next_step(session, situation)
+            if isinstance(step, Say):
+                return step.text
+            if isinstance(step, Requirement):
+                releases += self._provide(session, situation, step, may_grow=len(releases) < MOST_NEW_TOOLS)
+            elif any(Use(call.tool, call.arguments) == step for call in situation.calls):
+                return by_schema.reply(session.engine, situation).text  # it has all that it is going to get
+            else:
+                situation.calls.append(situation.toolbox.call(step.tool, step.arguments))
+                situation.grown = None
+                session.progress.say(str(situation.calls[-1]))
+        raise UnusableReplyError(f"The dispatcher had not finished after {MOST_STEPS} steps.")
+
+    def _next_step(self, session: Session, situation: Situation) -> Step:
+        if self._takes_tools:
+            try:
+                return by_function_calling.next_step(session.engine, situation)
+            except ToolsRefusedError:
+                self._takes_tools = False
+        return by_schema.next_step(session.engine, situation)
+
+    def _provide(
+        self, session: Session, situation: Situation, wanted: Requirement, *, may_grow: bool
+    ) -> list[str]:
+        """A name that is taken is the tool that the search missed. A request never rewrites one."""
+        blueprint, releases = situation.toolbox.blueprint, []
+        if wanted.name not in situation.toolbox.descriptors:
+            lack = f"No released tool does this, so there is no result. It needs `{wanted.signature}`"
+            if self.growth is None or not may_grow:
+                raise NoCandidateError(lack, "Ask again, with growing allowed.")
+            if wanted.name in function_names(blueprint):
+                raise NoCandidateError(
+                    lack, f"That function exists: describe it in tools/{wanted.name}.json."
+                )
+            session.progress.say("No released tool does this, so one is being written")
+            with workshop(session, blueprint.name, wanted.name) as shop:
+                proposed = shop.propose(wanted)
+            releases = self.growth.release(session, proposed).releases
+            situation.toolbox = self.toolbox()
+            if wanted.name not in situation.toolbox.descriptors:
+                raise NoCandidateError(
+                    f"{wanted.name} takes objects, so no request can call it", "Import it."
+                )
+        situation.offered = list(dict.fromkeys([*situation.offered, wanted.name]))
+        situation.grown = wanted.name
+        return releases
+
+
+def _grounded(text: str, calls: list[ToolCall]) -> str:
+    """A model's words never stand in for a result."""
+    if not calls:
+        return f"{text}\n{UNCHECKED}"
+    last = calls[-1]
+    if last.error:
+        raise ToolError(f"There is no result: {last}", "`selfrelease propose --from-usage` proposes a fix.")
+    result = as_text(last.result)
+    is_quoted = re.search(rf"(?<![\w.-]){re.escape(result)}(?!\w|[.,]\d)", text)
+    return text if is_quoted or len(result) > LONGEST_QUOTED_RESULT else f"{text}\n({last})"

@@ -1,0 +1,39 @@
+"""Grows a missing tool: proposes it, lets a person look if they asked to, and gates it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from selfrelease.decision.verdict import Verdict
+from selfrelease.errors import NoCandidateError, OutageError
+from selfrelease.evaluation.session import Session
+from selfrelease.extend.propose import ProposedFunction
+from selfrelease.release.candidate import Candidate
+from selfrelease.release.gate import Grants, decide, declined
+from selfrelease.release.promotion import apply
+
+Review = Callable[[ProposedFunction], str | None]
+"""Gives None to have the function gated, or why it is declined."""
+
+
+@dataclass(frozen=True)
+class Growth:
+    review: Review | None = None
+
+    def release(self, session: Session, proposed: ProposedFunction) -> Verdict:
+        """Gives a promotion, or raises."""
+        candidate = Candidate.pin(session.project, proposed.branch)
+        objection = self.review(proposed) if self.review else None
+        if objection is None:
+            session.progress.say(f"Gating {proposed.branch}")
+        verdict = apply(
+            candidate,
+            decide(session, candidate, Grants()) if objection is None else declined(candidate, objection),
+        )
+        if verdict.outcome == "promote":
+            session.progress.say(f"Released {proposed.requirement.name} in {', '.join(verdict.releases)}")
+            return verdict
+        why = " ".join(f"{reason.code}: {reason.message}" for reason in verdict.reasons)
+        problem = f"{proposed.requirement.name} was not released, so there is no result. {why}"
+        if verdict.outcome == "hold":
+            raise OutageError(problem, f"Then run `selfrelease gate {proposed.branch}`, and ask again.")
+        raise NoCandidateError(problem, f"`selfrelease show {proposed.branch}` has the record.")

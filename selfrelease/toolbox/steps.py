@@ -1,0 +1,45 @@
+"""What a dispatcher can decide, and what it decides on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from selfrelease.blueprint.cases import as_json
+from selfrelease.extend.requirement import Requirement
+from selfrelease.extend.resources import Resources
+from selfrelease.model.prompts import Messages
+from selfrelease.model.trace import clip
+from selfrelease.toolbox.released import Toolbox, ToolCall
+
+MAX_RESULT_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class Use:
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+
+
+Step = Use | Requirement | Say
+
+
+@dataclass
+class Situation:
+    request: str
+    earlier: Messages
+    """The turns of the chat before this request."""
+    toolbox: Toolbox
+    offered: list[str]
+    resources: Resources
+    """What a new tool could build on."""
+    calls: list[ToolCall] = field(default_factory=list)
+    grown: str | None = None
+    """A tool that was made for this request, and has not been called yet."""
+
+
+def outcome_of(call: ToolCall) -> str:
+    return clip(f"Error: {call.error}" if call.error else as_json(call.result), MAX_RESULT_CHARACTERS)

@@ -1,0 +1,25 @@
+"""A scripted model that writes count_vowels."""
+
+import json
+
+from tests.support.roles import ACCEPT, fenced
+
+RIGHT = "def count_vowels(text: str) -> int:\n    return sum(letter in 'aeiou' for letter in text.lower())"
+WRONG = RIGHT.replace(".lower()", "")
+SCRIPTS = {
+    "requirement": {"signature": "def count_vowels(text: str) -> int", "behaviour": "Counts a, e, i, o, u."},
+    "tester": {"tests": ["count_vowels('') == 0", "count_vowels('sky') == 0"]},
+    "coder": fenced(RIGHT),
+    "intermediate": ACCEPT,
+    "unit_tester": {"tests": ["count_vowels(None) raises AttributeError"]},
+    "final": ACCEPT,
+}
+
+
+def on_branch(kb, path):
+    return kb.git("show", f"rc/count-vowels:blueprints/demo/{path}")
+
+
+def cases_on_branch(kb):
+    rows = map(json.loads, on_branch(kb, "evals/cases/count_vowels.jsonl").splitlines())
+    return {row["args"][0]: (row.get("expected", row.get("raises")), row["author"]) for row in rows}

@@ -1,0 +1,62 @@
+import contextlib
+import json
+
+import pytest
+
+from selfrelease import KnowledgeBase, ToolError
+from tests.support.roles import ACCEPT, asked, by_role, fenced
+from tests.support.tools import descriptor
+
+MENDED = "def half(n):\n    return float(n) / 2"
+
+
+def use(toolbox, *calls):
+    with KnowledgeBase(toolbox.folder) as tools:
+        for name, value in calls:
+            with contextlib.suppress(ToolError):
+                tools.call(name, n=value)
+
+
+def log_of(toolbox):
+    return toolbox.path("/.git/selfrelease/usage.jsonl")
+
+
+def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, model):
+    toolbox.commit({"tools/double.json": descriptor("double", "Doubles.", n={})})
+    use(toolbox, ("double", None), ("half", "6"), ("half", "6"), ("half", "1"), ("half", 2))
+    model.script = by_role(
+        failed_calls={"tests": ["half('6') == 3", "half('1') == 7"]},
+        tester={"tests": ["half(0) == 0"]},
+        unit_tester={"tests": ["half(0) == 0"]},
+        **dict.fromkeys(("intermediate", "final"), ACCEPT),
+        coder=fenced(MENDED),
+    )
+    proposed = toolbox.cli("propose", "--from-usage")
+    assert (proposed.out, "with their inputs" in proposed.err) == ("rc/half\n", True)
+    assert "half('6') fails with raised TypeError" in asked(model, "failed_calls")[0].last
+    done = toolbox.gate("rc/half")
+    assert (done.verdict, len(done.flips["fixed"])) == (["promote"], 2)
+    rows = map(json.loads, toolbox.path("evals/cases/half.jsonl").read_text().splitlines())
+    assert {row["args"][0]: row["expected"] for row in rows} == {8: 4, "6": 3, "1": 0.5, 0: 0}
+
+    model.script = by_role(failed_calls={"tests": ["double(None) raises TypeError"]})
+    again = toolbox.cli("propose", "--from-usage")
+    assert (again.code, "double is right to refuse" in again.err) == (1, True)
+
+
+def test_the_log_is_private_and_outside_git_and_half_a_line_is_skipped(toolbox):
+    use(toolbox, ("half", 2))
+    assert (log_of(toolbox).stat().st_mode & 0o777, toolbox.git("status", "--porcelain")) == (0o600, "")
+    log_of(toolbox).write_text(log_of(toolbox).read_text() + '{"blueprint": "de')
+    done = toolbox.cli("propose", "--from-usage")
+    assert (done.code, "No logged call fails" in done.err) == (1, True)
+
+
+@pytest.mark.parametrize("switch", ["variable", "setting"])
+def test_the_log_can_be_turned_off(toolbox, monkeypatch, switch):
+    if switch == "variable":
+        monkeypatch.setenv("SELFRELEASE_USAGE_LOG", "0")
+    else:
+        toolbox.commit({"/selfrelease.yaml": "usage_log: false\n"})
+    use(toolbox, ("half", 2))
+    assert not log_of(toolbox).exists()
