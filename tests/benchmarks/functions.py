@@ -1,0 +1,135 @@
+"""How often is a released function right, and what do the tests add?
+
+    python -m tests.benchmarks.functions WORK [--mbpp FILE] [--arm ARM ...]
+
+The model comes from OPENAI_BASE_URL and SELFRELEASE_MODEL. The same command resumes from WORK.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+from selfrelease.blueprint.project import Project
+from selfrelease.cache import Cache, key_of
+from selfrelease.errors import NoCandidateError
+from selfrelease.evaluation.session import Options, Session
+from selfrelease.extend.pipeline import ITERATIONS, Pipeline
+from selfrelease.extend.propose import propose_function
+from selfrelease.extend.requirement import Request
+from selfrelease.git.repository import Repository
+from selfrelease.model.replies import Content
+from selfrelease.release.gate import Grants, gate
+from tests.benchmarks.function_tasks import mbpp_tasks, own_tasks
+from tests.support.knowledge_base import BENCHMARK_IDENTITY, KnowledgeBase
+
+TEST_TASKS = 40
+COLUMNS = ("tasks", "released", "right", "iterations", "calls", "tokens", "seconds")
+
+
+@contextlib.contextmanager
+def without_tests_first():
+    """The paper's ablation: no tests before the code, and no intermediate adjudicator."""
+    objection = Pipeline._objection
+
+    def final_only(pipeline, stage, source):
+        return objection(pipeline, stage, source) if stage == "final" else None
+
+    with mock.patch.object(Pipeline, "_write_tests"), mock.patch.object(Pipeline, "_objection", final_only):
+        yield
+
+
+ARMS = {"whole": contextlib.nullcontext, "no-tests": without_tests_first}
+
+
+class KeptReplies:
+    """The nth reply to a request is bought once. So a run resumes in mid-task, and the arms are paired."""
+
+    def __init__(self, engine, cache, run):
+        self._engine, self._buy, self._cache, self._run = engine, engine._complete, cache, run
+        self._times, self.spent = Counter(), Counter()
+
+    def __call__(self, role, messages, parameters):
+        request = key_of(self._run, self._engine.model(role), messages, parameters)
+        self._times[request] += 1
+        key, started = key_of(request, self._times[request]), time.monotonic()
+        if not self._cache.get(key):
+            content = self._buy(role, messages, parameters)
+            kept = [content.text, content.refusal, content.truncated, sum(content.tokens or ())]
+            self._cache.put(key, json.dumps([*kept, time.monotonic() - started]).encode())
+        text, refusal, truncated, tokens, seconds = json.loads(self._cache.get(key))
+        self.spent.update(calls=1, tokens=tokens, seconds=seconds - (time.monotonic() - started))
+        return Content(text, refusal=refusal, truncated=truncated)
+
+
+def attempt(task, folder, cache, run):
+    saved = folder.with_suffix(".json")
+    if saved.exists():
+        return json.loads(saved.read_text())
+    shutil.rmtree(folder, ignore_errors=True)
+    task.start(folder)
+    figures = {"tasks": 1, "released": False, "iterations": ITERATIONS}
+    with Session(Project.open(Repository(folder)), Options()) as session:
+        replies = KeptReplies(session.engine, cache, run)
+        with mock.patch.object(session.engine, "_complete", replies), contextlib.suppress(NoCandidateError):
+            proposed = propose_function(session, Request.of(task.request, task.name, task.examples))
+            figures["iterations"] = proposed.accepted.iterations
+            figures["released"] = gate(session, proposed.branch, Grants()).outcome == "promote"
+        replies.spent["seconds"] += session.usage().seconds
+    figures |= {"right": figures["released"] and task.is_solved_in(KnowledgeBase(folder)), **replies.spent}
+    saved.write_text(json.dumps(figures))
+    print(folder.parent.name, task.name, figures, flush=True)
+    return figures
+
+
+def measure(arm, tasks, given, cache):
+    (given.work / arm).mkdir(parents=True, exist_ok=True)
+    attempts = [
+        (task, given.work / arm / f"{task.key}-{run}", cache, run)
+        for run in range(given.runs)
+        for task in tasks
+    ]
+    totals = defaultdict(Counter)
+    with ARMS[arm](), ThreadPoolExecutor(given.at_once) as pool:
+        for (task, *_), figures in zip(
+            attempts, pool.map(lambda each: attempt(*each), attempts), strict=True
+        ):
+            totals[task.kind].update(figures)
+    return totals
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("work", type=lambda path: Path(path).resolve())
+    parser.add_argument("--mbpp", type=Path, help=f"also run the first {TEST_TASKS} tasks of this file")
+    parser.add_argument("--tune", type=int, metavar="N", help="take the N tasks after those in their place")
+    parser.add_argument("--kind", action="append", help="only mbpp, integration, composition or data")
+    parser.add_argument("--arm", action="append", choices=ARMS)
+    parser.add_argument("--runs", type=int, default=1, help="of each task; the paper has 5")
+    parser.add_argument("--at-once", type=int, default=4)
+    given = parser.parse_args()
+    os.environ |= BENCHMARK_IDENTITY
+    public = list(mbpp_tasks(given.mbpp)) if given.mbpp else []
+    tasks = [*(public[TEST_TASKS:][: given.tune] if given.tune else public[:TEST_TASKS]), *own_tasks()]
+    tasks = [task for task in tasks if not given.kind or task.kind in given.kind]
+    with contextlib.closing(Cache(given.work / "replies")) as cache:
+        results = {arm: measure(arm, tasks, given, cache) for arm in given.arm or ARMS}
+    print("| arm | kind |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 2) + "|")
+    for arm, totals in results.items():
+        for kind, total in totals.items():
+            means = [f"{total[column] / total['tasks']:,.1f}" for column in COLUMNS[3:]]
+            print(
+                f"| {arm} | {kind} |",
+                " | ".join([*(str(+total[column]) for column in COLUMNS[:3]), *means]),
+                "|",
+            )
+
+
+if __name__ == "__main__":
+    main()
