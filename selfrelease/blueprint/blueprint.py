@@ -153,6 +153,17 @@ class Blueprint:
     def digest(self) -> str:
         return self.unsealed.digest()
 
+    @cached_property
+    def content_key(self) -> str:
+        """Of all its files but the intents, so that it is the same after a squash or a rebase."""
+        try:
+            files = self.snapshot.where(self.owns)
+        except InputError:  # its `include` cannot be read
+            files = self.snapshot.under(self.folder)
+        return (
+            files.where(lambda path: not layout.is_in_intents(path)).digest()[:20] if self.exists else "none"
+        )
+
     def _load(self, inner_path: str, model: type[ModelT]) -> ModelT:
         misspelt = inner_path.replace(".yaml", ".yml")
         if self.has(misspelt) and not self.has(inner_path):

@@ -42,6 +42,11 @@ def is_intent(path: str) -> bool:
     return bool(place and re.fullmatch(rf"{INTENTS}/[^/]+\.ya?ml", place[1], re.IGNORECASE))
 
 
+def is_in_intents(path: str) -> bool:
+    place = locate(path)
+    return bool(place and place[1].startswith(INTENTS + "/"))
+
+
 def is_test_file(inner_path: str) -> bool:
     return bool(re.fullmatch(rf"{TESTS}/(.+/)?(test_[^/]*|[^/]*_test)\.py", inner_path))
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from selfrelease.blueprint import layout
@@ -21,29 +22,47 @@ class Project:
     main_branch: str
     config: Config
     """Main's, never the checkout's: a candidate must not choose where the key is sent."""
+    remote: str | None = None
+    """Set where main is that remote's, and decisions are pushed there."""
 
     @classmethod
-    def open(cls, repository: Repository) -> "Project":
-        branches = repository.refs("refs/heads/")
+    def open(cls, repository: Repository, remote: str | None = None) -> "Project":
+        branches = {} if remote else repository.refs("refs/heads/")
+        if not branches.keys() & USUAL_MAINS:  # as in a CI job's clone
+            for each in [remote] if remote else repository.remotes():
+                branches = repository.refs(f"refs/remotes/{each}/") | branches
         if not branches and repository.commit_of("HEAD") is None:
             raise InputError(
                 "This repository has no commits", "Run `selfrelease init`, or commit your files."
             )
         usual = next((name for name in USUAL_MAINS if name in branches), None)
-        config = _config_at(repository, branches[usual]) if usual else None
-        config = config or _config_at(repository, "HEAD") or Config()
-        main = config.main or usual or "main"
+        on_usual = _config_at(repository, branches[usual]) if usual else None
+        main = (on_usual or _config_at(repository, "HEAD") or Config()).main or usual or "main"
         if main not in branches:
+            repository.require_whole_history()
             raise InputError(
                 f"The main branch `{main}` does not exist",
-                f"Create it (`git branch {main} origin/{main}`), or commit `main: NAME` in {layout.CONFIG}.",
+                f"Fetch it (`git fetch origin {main}:{main}`), or commit `main: NAME` in {layout.CONFIG}.",
             )
-        return cls(repository, main, _config_at(repository, branches[main]) or Config())
+        config = on_usual if main == usual else _config_at(repository, branches[main])
+        return cls(repository, main, config or Config(), remote)
 
     def main_tip(self) -> str:
-        if tip := self.repository.branch_tip(self.main_branch):
+        if tip := self.published_tip(self.main_branch) if self.remote else self.tip_of(self.main_branch):
             return tip
         raise InputError(f"The main branch `{self.main_branch}` is gone", "Restore it from `git reflog`.")
+
+    def tip_of(self, branch: str) -> str | None:
+        return self.repository.branch_tip(branch) or self.published_tip(branch)
+
+    def published_tip(self, branch: str) -> str | None:
+        """As of the last fetch."""
+        tips = (self.repository.target_of(f"refs/remotes/{each}/{branch}") for each in self.remotes)
+        return next(filter(None, tips), None)
+
+    @cached_property
+    def remotes(self) -> list[str]:
+        return [self.remote] if self.remote else self.repository.remotes()
 
     def blueprint_on_main(self, name: str | None) -> tuple[str, Blueprint]:
         """Main's commit, and the blueprint as it stands there."""

@@ -4,12 +4,10 @@ import click
 
 from selfrelease.blueprint.settings import GateSettings
 from selfrelease.blueprint.yaml_files import load_yaml
-from selfrelease.cli.console import show, show_json
-from selfrelease.cli.options import EXIT_CODES, KINDS, json_option, start_folder
+from selfrelease.cli.options import EXIT_CODES, KINDS, start_folder
+from selfrelease.cli.reports import Reports, report_options
 from selfrelease.decision.policy import Kind, Policy
 from selfrelease.release.compare import compare
-from selfrelease.report.as_json import verdict_json
-from selfrelease.report.terminal import verdict_lines
 
 PATH = click.Path(path_type=Path)
 
@@ -21,8 +19,8 @@ PATH = click.Path(path_type=Path)
 @click.option(
     "--kind", type=KINDS, default="refactor", show_default=True, help="A fix or a feature must gain."
 )
-@json_option
-def command(base: Path, candidate: Path, policy: Path | None, kind: Kind, as_json: bool) -> None:
+@report_options
+def command(base: Path, candidate: Path, policy: Path | None, kind: Kind, reports: Reports) -> None:
     """Find the flips between result files of any other harness.
 
     Reads `run --json`, JSON Lines or CSV with `id` and `passed`, JUnit XML, and promptfoo's JSON. A repeated
@@ -35,8 +33,5 @@ def command(base: Path, candidate: Path, policy: Path | None, kind: Kind, as_jso
         else Policy()
     )
     verdict = compare(folder / base, folder / candidate, rules, kind)
-    if as_json:
-        show_json(verdict_json(verdict))
-    else:
-        show(verdict_lines(verdict))
+    reports.send(verdict)
     click.get_current_context().exit(EXIT_CODES[verdict.outcome])

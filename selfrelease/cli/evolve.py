@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import click
 from rich.text import Text
@@ -11,12 +12,14 @@ from selfrelease.cli.options import (
     open_session,
     program,
     scope_option,
+    start_folder,
     work_options,
 )
 from selfrelease.cli.review import review_candidate
 from selfrelease.decision.rules import counted
 from selfrelease.decision.verdict import Usage
 from selfrelease.evaluation.session import Options
+from selfrelease.history.handover import hand_over
 from selfrelease.improve.attempts import Attempt
 from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
 from selfrelease.improve.propose import Task
@@ -37,12 +40,24 @@ from selfrelease.report.text import cost_of, one_line
     help="Candidates at most.",
 )
 @click.option("--review", is_flag=True, help="Show each candidate, and ask before gating it.")
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Also save the run, for `apply --push` elsewhere.",
+)
 @scope_option
 @blueprint_option
 @json_option
 @work_options
 def command(
-    rounds: int, review: bool, scope: tuple[str, ...], blueprint: str | None, as_json: bool, options: Options
+    rounds: int,
+    review: bool,
+    out: Path | None,
+    scope: tuple[str, ...],
+    blueprint: str | None,
+    as_json: bool,
+    options: Options,
 ) -> None:
     """Improve an agent from its failures: propose, gate, repeat.
 
@@ -60,6 +75,8 @@ def command(
         )
         stop, usage = evolution.run(), session.usage()
         sealed = session.project.blueprint_on_main(blueprint)[1].has_holdout
+    if out:
+        hand_over(session.project, start_folder() / out)
     if as_json:
         show_json(_evolution_json(evolution, stop, usage))
     else:

@@ -1,34 +1,52 @@
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import click
 
-from selfrelease.cli.console import show, show_json
-from selfrelease.cli.options import EXIT_CODES, flags_of, json_option, open_session, program, work_options
+from selfrelease.cli.options import (
+    EXIT_CODES,
+    flags_of,
+    open_session,
+    program,
+    push_option,
+    start_folder,
+    work_options,
+)
+from selfrelease.cli.reports import Reports, report_options
 from selfrelease.decision.verdict import Waiver
 from selfrelease.errors import InputError
 from selfrelease.evaluation.session import Options
 from selfrelease.release.gate import Grants, gate
-from selfrelease.report.as_json import verdict_json
-from selfrelease.report.terminal import next_step, verdict_lines
+from selfrelease.release.saved import save
+from selfrelease.report.terminal import next_step
 
 
 @click.command("gate")
 @click.argument("branch", required=False)
+@click.option("--check", is_flag=True, help="Decide and record, but leave main to a pull request.")
 @click.option("--dry-run", is_flag=True, help="Decide, but change no ref.")
+@click.option(
+    "--out", metavar="DIR", type=click.Path(path_type=Path), help="With --dry-run, save it for `apply`."
+)
+@push_option
 @click.option("--approve", metavar="COMMIT", help="Vouch for what the gate cannot test in this commit.")
 @click.option(
     "--waive", metavar="CASE", multiple=True, help="Accept a deliberate regression. May be repeated."
 )
 @click.option("--reason", metavar="TEXT", multiple=True, help="Why: once for all waivers, or once for each.")
-@json_option
+@report_options
 @work_options
 def command(
     branch: str | None,
+    check: bool,
     dry_run: bool,
+    out: Path | None,
+    push: str | None,
     approve: str | None,
     waive: tuple[str, ...],
     reason: tuple[str, ...],
-    as_json: bool,
+    reports: Reports,
     options: Options,
 ) -> None:
     """Test a candidate against main, then promote or discard it.
@@ -36,20 +54,26 @@ def command(
     BRANCH is by default the one that is checked out. Exits with 0 to promote, 1 to discard, 3 to hold.
     """
     grants = Grants(approve, _waivers(waive, reason))
-    with open_session(options) as session:
-        verdict = gate(session, branch, grants, dry_run=dry_run)
-    if as_json:
-        show_json(verdict_json(verdict))
-    else:
-        again = [
-            verdict.branch,
-            *flags_of(options),
-            *(["--approve", verdict.approved[:12]] if verdict.approved else []),
-        ]
-        again += [word for each in grants.waivers for word in ("--waive", each.case, "--reason", each.reason)]
-        if dry_run:
-            verdict = replace(verdict, warnings=[*verdict.warnings, "This was a dry run: no ref changed."])
-        show(verdict_lines(verdict, next_step(verdict, program(), ["gate", *again], applied=not dry_run)))
+    if out and not dry_run:
+        raise InputError("--out saves a dry run for `apply`", "Add --dry-run.")
+    with open_session(options, push) as session:
+        verdict = gate(session, branch, grants, dry_run=dry_run, mode="check" if check else "release")
+    if out:
+        save(verdict, start_folder() / out)
+    again = [
+        verdict.branch,
+        *flags_of(options),
+        *(["--check"] if check else []),
+        *(["--push", push] if push else []),
+    ]
+    again += ["--approve", verdict.approved[:12]] if verdict.approved else []
+    again += [word for each in grants.waivers for word in ("--waive", each.case, "--reason", each.reason)]
+    step = next_step(verdict, program(), ["gate", *again], applied=not dry_run)
+    if out and verdict.outcome != "hold":
+        step = shlex.join([*program(), "apply", str(out)])
+    if dry_run and not reports.as_json:
+        verdict = replace(verdict, warnings=[*verdict.warnings, "This was a dry run: no ref changed."])
+    reports.send(verdict, step)
     click.get_current_context().exit(EXIT_CODES[verdict.outcome])
 
 

@@ -9,17 +9,18 @@ from selfrelease.blueprint.adoption import Code, guess_columns
 from selfrelease.blueprint.case_files import read_cases
 from selfrelease.blueprint.cases import require_unique_ids
 from selfrelease.blueprint.documents import Document, check_size
-from selfrelease.blueprint.project import Project
+from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.blueprint.settings import BlueprintSpec
 from selfrelease.blueprint.splits import split_file
 from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.cli.console import say
-from selfrelease.cli.options import program, start_folder
+from selfrelease.cli.options import open_project, program, start_folder
 from selfrelease.decision.rules import counted
 from selfrelease.errors import InputError
 from selfrelease.git.repository import Repository
-from selfrelease.git.snapshot import is_within
-from selfrelease.release.setup import add_blueprint, open_or_create
+from selfrelease.git.snapshot import Snapshot, is_within
+from selfrelease.github.setup import WORKFLOWS, check_action, installed_from, workflow_files
+from selfrelease.release.setup import add_blueprint, add_files, open_or_create
 
 PROMPT_EXAMPLE = "triage"
 USUAL_HOLDOUT = 0.3
@@ -50,6 +51,15 @@ FIRST_REQUEST = (
 @click.option(
     "--scorer", metavar="NAME", default="exact", show_default=True, help="For the cases that name none."
 )
+@click.option(
+    "--github",
+    type=click.Choice(list(WORKFLOWS)),
+    is_flag=False,
+    flag_value="release",
+    multiple=True,
+    help="Also commit the workflows for this way of working. Alone, it means release. May be repeated.",
+)
+@click.option("--action", metavar="OWNER/REPO@COMMIT", help="Where those workflows get selfrelease from.")
 def command(
     name: str | None,
     template: str | None,
@@ -58,8 +68,54 @@ def command(
     holdout: float | None,
     column: tuple[str, ...],
     scorer: str,
+    github: tuple[str, ...],
+    action: str | None,
 ) -> None:
-    """Start a knowledge base, or adopt an existing agent. Commits a new blueprint NAME."""
+    """Start a knowledge base, or adopt an existing agent. Commits a new blueprint NAME.
+
+    Where there is a blueprint already, --github alone only adds the workflows.
+    """
+    if action and not github:
+        raise InputError("--action is for the workflows", "Add --github.")
+    check_action(action)
+    existing = _blueprints_here() if github and not (template or entry or cases) else []
+    if not existing or name not in (None, *existing):
+        existing = [_add_blueprint(name, template, entry, cases, holdout, column, scorer)]
+    if github:
+        if "evolve" in github and len(existing) > 1 and name is None:
+            raise InputError(
+                "There are several blueprints", "Name the one to evolve: `init NAME --github evolve`."
+            )
+        _add_workflows(github, name or existing[0], action or installed_from())
+
+
+def _blueprints_here() -> list[str]:
+    repository = open_or_create(start_folder())
+    return blueprint_names(Snapshot.of(repository, "HEAD")) if repository.commit_of("HEAD") else []
+
+
+def _add_workflows(ways: tuple[str, ...], blueprint: str, action: str | None) -> None:
+    project = open_project()
+    files = workflow_files(ways, project.main_branch, blueprint, action)
+    added = add_files(project.repository, files, "Run the gate on GitHub")
+    say(f"Committed {', '.join(added)}." if added else "Those workflows are there already.")
+    say("If cases call a model, set the secret OPENAI_API_KEY and the variable SELFRELEASE_MODEL.")
+    if not action:
+        say(
+            "Also set the variables SELFRELEASE_REPOSITORY (OWNER/NAME) and SELFRELEASE_REF (a commit) "
+            "to your copy of selfrelease. With --action, the workflows name it themselves."
+        )
+
+
+def _add_blueprint(
+    name: str | None,
+    template: str | None,
+    entry: str | None,
+    cases: Path | None,
+    holdout: float | None,
+    column: tuple[str, ...],
+    scorer: str,
+) -> str:
     if entry and template:
         raise InputError("--entry adopts your agent, so it takes no --template", "Leave one out.")
     if holdout and not cases:
@@ -99,6 +155,7 @@ def command(
     if branch != main:
         say(f"The gate judges by {main}, so merge this commit there first.")
     say(f"Next: {shlex.join(program())} {'run' if blueprint.cases or entry else FIRST_REQUEST}")
+    return name
 
 
 def _case_files(

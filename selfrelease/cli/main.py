@@ -19,10 +19,17 @@ COMMANDS = {
     "run": "Run the cases on a commit or the working tree.",
     "propose": "Make a candidate branch.",
     "gate": "Test a candidate against main, then promote or discard it.",
+    "apply": "Apply a verdict that a dry run saved.",
     "evolve": "Improve an agent from its failures: propose, gate, repeat.",
     "holdout": "Score main on the sealed set, once a release.",
     "ask": "Answer a request with a tool, growing one if none fits.",
     "serve": "Offer the released tools over MCP on stdio.",
+    "log": "List every decision, with its flips, pass rate and cost.",
+    "show": "Show one decision in full.",
+    "blame": "List the releases that fixed or broke a case.",
+    "rollback": "Undo a release, as a new release.",
+    "restore": "Bring a discarded candidate back as a branch.",
+    "verify": "Check main against the audit trail.",
     "compare": "Find the flips between result files of any other harness.",
 }
 

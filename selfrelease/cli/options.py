@@ -8,10 +8,13 @@ from typing import Any
 
 import click
 
-from selfrelease.blueprint.project import Project
+from selfrelease.blueprint.project import Project, choose_blueprint
 from selfrelease.cli.console import ConsoleProgress
 from selfrelease.evaluation.session import Options, Session
 from selfrelease.git.repository import Repository
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.release.history import History
+from selfrelease.release.remote import open_remote
 
 EXIT_CODES = {"promote": 0, "discard": 1, "hold": 3}
 
@@ -19,6 +22,9 @@ blueprint_option = click.option("--blueprint", metavar="NAME", help="Needed only
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 scope_option = click.option(
     "--scope", metavar="GLOB", multiple=True, help="What the change may touch, from the blueprint's folder."
+)
+push_option = click.option(
+    "--push", metavar="REMOTE", help="Work from this remote's main, and publish there in one atomic push."
 )
 KINDS = click.Choice(["fix", "feature", "refactor"], case_sensitive=False)
 
@@ -82,9 +88,18 @@ def flags_of(options: Options) -> list[str]:
     ]
 
 
-def open_project() -> Project:
-    return Project.open(Repository(start_folder()))
+def open_project(remote: str | None = None) -> Project:
+    repository = Repository(start_folder())
+    return open_remote(repository, remote) if remote else Project.open(repository)
 
 
-def open_session(options: Options) -> Session:
-    return Session(open_project(), options, ConsoleProgress())
+def open_history(blueprint: str | None = None) -> Project:
+    project = open_project()
+    project.repository.require_whole_history()
+    if blueprint and not History(project).about(blueprint):
+        choose_blueprint(Snapshot.of(project.repository, project.main_tip()), blueprint)
+    return project
+
+
+def open_session(options: Options, remote: str | None = None) -> Session:
+    return Session(open_project(remote), options, ConsoleProgress())

@@ -48,7 +48,7 @@ def snapshot_at(project: Project, ref: str | None) -> Snapshot:
     repository = project.repository
     if ref is None and repository.checkout:
         return WorkingCopy.of(project).snapshot
-    commit = repository.branch_tip(ref or project.main_branch) or repository.commit_of(ref or "HEAD")
+    commit = project.tip_of(ref or project.main_branch) or repository.commit_of(ref or "HEAD")
     if commit is None:
         raise InputError(f"There is no branch, tag or commit {ref!r}", "See `git branch` for the names.")
     return Snapshot.of(repository, commit)

@@ -1,11 +1,13 @@
 """The one value that every report and the audit record are drawn from."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import Outcome, Reason, Rules, by_precedence, outcome_of
+
+Mode = Literal["release", "check", "rollback"]
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,15 @@ class Waiver:
 
 
 @dataclass(frozen=True)
+class Rollback:
+    release: str
+    commit: str
+    given_up: dict[str, list[str]]
+    """The cases that the release had fixed, by blueprint."""
+    regained: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
 class Verdict:
     branch: str
     intent: Intent
@@ -87,6 +98,13 @@ class Verdict:
     waived: list[Waiver] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     usage: Usage = Usage()
+    mode: Mode = "release"
+    rollback: Rollback | None = None
+    diff: str = ""
+
+    @property
+    def moves_main(self) -> bool:
+        return self.outcome == "promote" and self.mode != "check"
 
     @property
     def outcome(self) -> Outcome:

@@ -1,11 +1,12 @@
 """The cases that a run or a comparison consists of, pytest's included."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case, require_unique_ids
+from selfrelease.decision.trials import CaseTrials
 from selfrelease.errors import InputError
 from selfrelease.evaluation.build import Build, Tests
 
@@ -49,6 +50,25 @@ class Suite:
         now = {case.id for case in suite.cases}
         suite.added, suite.retired = now.difference(before), [each for each in before if each not in now]
         return suite
+
+    @classmethod
+    def recorded(
+        cls, main: Blueprint, candidate: Blueprint, trials: Mapping[str, CaseTrials], *, approved: bool
+    ) -> "Suite":
+        """What saved trials must cover. Only pytest can list a file's tests, so those are taken as given."""
+        judge = candidate if approved else main
+        cases = {case.id: case for case in [*candidate.cases, *judge.cases]}
+        tests = [each for each in trials if each not in cases]
+        for file in dict.fromkeys([*judge.test_files, *candidate.test_files]):
+            cases |= {each: Case.of_test(each, file) for each in tests if each.partition("::")[0] == file}
+        known = set() if approved else {case.id for case in main.cases}
+        trusted = {each for each, case in cases.items() if approved or case.test_file in main.test_files}
+        added = {
+            each
+            for each in cases
+            if (trials[each].added if each in trusted and each in trials else each not in known)
+        }
+        return cls(list(cases.values()), added=added)
 
     def _collect(self, blueprint: Blueprint, files: Sequence[str], builds: Sequence[Build]) -> None:
         tests = Tests(blueprint.files(layout.TESTS))

@@ -1,6 +1,7 @@
 """Makes trees and commits without touching the user's index or files."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -84,3 +85,10 @@ def merged_tree(repository: Repository, ours: str, theirs: str) -> str:
     if done.returncode:
         raise MergeConflictError(", ".join(paths) or done.stderr.decode(errors="replace").strip())
     return tree
+
+
+def with_first_parent(repository: Repository, commit: str, parent: str) -> str:
+    """A copy of a commit, with its author and dates."""
+    raw = repository.run("cat-file", "commit", commit)
+    moved = re.sub(rb"\nparent \w+", b"\nparent " + parent.encode(), raw, count=1)
+    return repository.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=moved)

@@ -106,12 +106,27 @@ class Repository:
 
     def branch_tip(self, branch: str) -> str | None:
         """By its full name, because a tag of the same name would shadow the branch."""
-        return self.optional_text("show-ref", "--verify", "--hash", f"refs/heads/{branch}")
+        return self.target_of(f"refs/heads/{branch}")
+
+    def target_of(self, ref: str) -> str | None:
+        return self.optional_text("show-ref", "--verify", "--hash", ref)
 
     def refs(self, prefix: str) -> dict[str, str]:
         """The refs below a prefix that ends in a slash, by the rest of their names."""
         lines = self.text("for-each-ref", "--format=%(objectname) %(refname)", prefix).splitlines()
         return {name.removeprefix(prefix): target for target, name in (line.split(" ", 1) for line in lines)}
+
+    def remotes(self) -> list[str]:
+        """`origin` comes first."""
+        return sorted(self.text("remote").splitlines(), key=lambda name: name != "origin")
+
+    def require_whole_history(self) -> None:
+        if (self.git_dir / "shallow").exists():
+            raise InputError(
+                "This clone is shallow, so it lacks the history that the gate works from",
+                "Run `git fetch --unshallow --tags origin '+refs/heads/*:refs/remotes/origin/*'`. "
+                "In actions/checkout, set `fetch-depth: 0`.",
+            )
 
     def current_branch(self) -> str | None:
         head = self.optional_text("symbolic-ref", "-q", "HEAD")

@@ -56,7 +56,7 @@ class Attempt:
 class Past:
     def __init__(self, project: Project, blueprint: str) -> None:
         self._project, self._blueprint = project, blueprint
-        self.history = History(project.repository)
+        self.history = History(project)
         self._decisions = self.history.decisions(blueprint)
         notes = self.history.notes(self._decisions, PLAN)
         self._plans = [PlanNote.read(note) for note in notes]

@@ -1,49 +1,57 @@
 """The branch selfrelease/audit: one commit a decision, with the candidate as its second parent."""
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.project import Project
 from selfrelease.decision.verdict import Verdict
-from selfrelease.git.diffs import diff
-from selfrelease.git.objects import store_files, write_commit, write_tree
+from selfrelease.git.objects import store_files, with_first_parent, write_commit, write_tree
 from selfrelease.git.refs import RefUpdate
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.model.trace import clip
 from selfrelease.release import record
 from selfrelease.release.candidate import AUDIT_BRANCH, Candidate
 from selfrelease.release.messages import audit_message
 
-MAX_DIFF_CHARACTERS = 500_000
+AUDIT_REF = f"refs/heads/{AUDIT_BRANCH}"
 
 
 def append_record(candidate: Candidate, verdict: Verdict) -> RefUpdate:
     """Writes the commit. The branch has it once the update is applied."""
-    repository = candidate.project.repository
-    change = clip(
-        diff(repository, candidate.base, candidate.tree, leaving_out=layout.NOTES_GLOB), MAX_DIFF_CHARACTERS
-    )
-    files = store_files(repository, {**record.files_of(verdict), record.DIFF: change.encode()})
-    return append(repository, files | _declarations(candidate), audit_message(verdict), [candidate.commit])
+    project = candidate.project
+    files = store_files(project.repository, record.files_of(verdict)) | _declarations(candidate)
+    message = audit_message(verdict, candidate.contents(verdict.touched))
+    return append(project, files, message, [candidate.commit])
 
 
-def append(repository: Repository, files: Snapshot, message: str, keeps_alive: list[str]) -> RefUpdate:
-    tip = repository.branch_tip(AUDIT_BRANCH)
-    parent = tip or _published_tip(repository) or _empty_root(repository)
+def append(project: Project, files: Snapshot, message: str, keeps_alive: list[str]) -> RefUpdate:
+    repository = project.repository
+    local = repository.branch_tip(AUDIT_BRANCH)
+    parent = joined(repository, local, project.published_tip(AUDIT_BRANCH)) or _empty_root(repository)
     commit = write_commit(repository, write_tree(files), [parent, *keeps_alive], message)
-    return RefUpdate(f"refs/heads/{AUDIT_BRANCH}", tip, commit)
+    return RefUpdate(AUDIT_REF, local, commit)
 
 
-def tip_of(repository: Repository) -> str | None:
-    return repository.branch_tip(AUDIT_BRANCH) or _published_tip(repository)
+def tip_of(project: Project) -> str | None:
+    local = project.repository.branch_tip(AUDIT_BRANCH)
+    return joined(project.repository, local, project.published_tip(AUDIT_BRANCH))
 
 
-def _published_tip(repository: Repository) -> str | None:
-    """In a clone, the trail goes on from the remote's."""
-    tips = {
-        name: tip
-        for name, tip in repository.refs("refs/remotes/").items()
-        if name.endswith(f"/{AUDIT_BRANCH}")
-    }
-    return tips.get(f"origin/{AUDIT_BRANCH}") or next(iter(tips.values()), None)
+def joined(repository: Repository, ours: str | None, published: str | None) -> str | None:
+    """One trail with the records of both. Where they have parted, ours are copied on top."""
+    if not (ours and published) or ours == published or repository.is_ancestor(published, ours):
+        return ours or published
+    theirs = set(_records(repository, f"{ours}..{published}").values())
+    for commit, content in reversed(_records(repository, f"{published}..{ours}").items()):
+        if content not in theirs:  # an earlier push may have copied it
+            published = with_first_parent(repository, commit, published)
+    return published
+
+
+def _records(repository: Repository, span: str) -> dict[str, str]:
+    """What each holds, and when it was made. A root is no record."""
+    rows = repository.text(
+        "rev-list", "--first-parent", "--min-parents=1", "--no-commit-header", "--format=%H %T %at", span
+    )
+    return dict(row.split(" ", 1) for row in rows.splitlines())
 
 
 def _empty_root(repository: Repository) -> str:

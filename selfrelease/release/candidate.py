@@ -4,16 +4,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import some_of
+from selfrelease.decision.verdict import Mode
 from selfrelease.errors import InputError
+from selfrelease.git.diffs import diff
 from selfrelease.git.objects import MergeConflictError, merged_tree
 from selfrelease.git.snapshot import Snapshot
+from selfrelease.model.trace import clip
 
 CANDIDATE_PREFIX = "rc/"
 AUDIT_BRANCH = "selfrelease/audit"
+MAX_DIFF_CHARACTERS = 500_000
 
 
 @dataclass(frozen=True)
@@ -26,28 +31,29 @@ class Candidate:
     tree: str
     """The candidate merged into the base: what is tested, and what ships."""
     conflict: str | None = None
+    mode: Mode = "release"
 
     @classmethod
-    def pin(cls, project: Project, branch: str | None) -> "Candidate":
-        branch = _branch_to_gate(project, branch)
-        commit = project.repository.branch_tip(branch)
-        if commit is None:
-            raise InputError(f"There is no branch {branch!r}", _how_to_name_one(project))
-        return cls.between(project, branch, project.main_tip(), commit)
+    def pin(cls, project: Project, name: str | None, mode: Mode = "release") -> "Candidate":
+        project.repository.require_whole_history()
+        branch, commit = _branch_to_gate(project, name)
+        return cls.between(project, branch, project.main_tip(), commit, mode)
 
     @classmethod
-    def between(cls, project: Project, branch: str, base: str, commit: str) -> "Candidate":
+    def between(
+        cls, project: Project, branch: str, base: str, commit: str, mode: Mode = "release"
+    ) -> "Candidate":
         repository = project.repository
         try:
             tree = merged_tree(repository, base, commit)
         except MergeConflictError as conflict:
-            return cls(project, branch, commit, base, repository.tree_of(commit), str(conflict))
+            return cls(project, branch, commit, base, repository.tree_of(commit), str(conflict), mode)
         if tree == repository.tree_of(base):
             raise InputError(
                 f"{branch} changes nothing that {project.main_branch} does not have already",
                 "Commit your edits to it first, or delete it.",
             )
-        return cls(project, branch, commit, base, tree)
+        return cls(project, branch, commit, base, tree, None, mode)
 
     @cached_property
     def before(self) -> Snapshot:
@@ -64,8 +70,22 @@ class Candidate:
         return self.after.changed_from(self.before)
 
     @cached_property
+    def diff(self) -> str:
+        whole = diff(self.project.repository, self.base, self.tree, leaving_out=layout.NOTES_GLOB)
+        return clip(whole, MAX_DIFF_CHARACTERS)
+
+    def contents(self, blueprints: list[str]) -> list[str]:
+        """By which a change is known again once it is squashed."""
+        sides = (self.before, self.after)
+        return [
+            " ".join([name, *(Blueprint(name, side).content_key for side in sides)]) for name in blueprints
+        ]
+
+    @cached_property
     def intent_path(self) -> str | None:
         paths = [path for path in self.changed if layout.is_intent(path) and path in self.after]
+        if len(paths) > 1 and self.mode == "check":  # a merge queue joins several changes
+            return None
         if len(paths) > 1:
             raise InputError(f"{self.branch} has {len(paths)} intents: {some_of(paths)}", "Keep one.")
         if not paths and self.branch.startswith(CANDIDATE_PREFIX):
@@ -92,17 +112,33 @@ class Candidate:
         return place[0] if place else None
 
 
-def _branch_to_gate(project: Project, named: str | None) -> str:
-    branch = (named or project.repository.current_branch() or "").removeprefix("refs/heads/")
-    if not branch:
-        raise InputError("No branch is checked out", _how_to_name_one(project))
+def _branch_to_gate(project: Project, named: str | None) -> tuple[str, str]:
+    """Its name and its commit. A clone may have only the remote's branch, or only a commit."""
+    repository = project.repository
+    branch = (named or repository.current_branch() or "HEAD").removeprefix("refs/heads/")
+    commit = project.tip_of(branch) if branch != "HEAD" else None
+    if commit is None:
+        commit = repository.commit_of(branch)
+        if commit is None:
+            raise InputError(f"There is no branch {branch!r}", _how_to_name_one(project))
+        names = [name for name, tip in _branches(project, "").items() if tip == commit]
+        named_so = [name for name in names if branch.endswith(f"/{name}")]
+        branch = min(
+            named_so or names or [commit[:12]], key=lambda name: not name.startswith(CANDIDATE_PREFIX)
+        )
     if branch in (project.main_branch, AUDIT_BRANCH):
         raise InputError(f"{branch} is not a candidate", _how_to_name_one(project))
-    return branch
+    return branch, commit
+
+
+def _branches(project: Project, prefix: str) -> dict[str, str]:
+    places = ["refs/heads/", *(f"refs/remotes/{remote}/" for remote in project.remotes)]
+    found = (project.repository.refs(place + prefix) for place in reversed(places))
+    return {prefix + name: tip for refs in found for name, tip in refs.items() if name != "HEAD"}
 
 
 def _how_to_name_one(project: Project) -> str:
-    waiting = [CANDIDATE_PREFIX + name for name in project.repository.refs(f"refs/heads/{CANDIDATE_PREFIX}")]
+    waiting = list(_branches(project, CANDIDATE_PREFIX))
     if waiting:
         return f"Name one of: {some_of(waiting, 5)}."
     return (

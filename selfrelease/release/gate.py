@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from selfrelease.blueprint.functions import refuse_cycles
 from selfrelease.decision.rules import Reason, Rules, some_of
-from selfrelease.decision.verdict import Comparison, Verdict, Waiver
+from selfrelease.decision.verdict import Comparison, Mode, Verdict, Waiver
 from selfrelease.errors import BudgetError, InputError, OutageError
 from selfrelease.evaluation.comparison import PairedRun
 from selfrelease.evaluation.runner import Runner
@@ -25,10 +25,12 @@ class Grants:
     waivers: Sequence[Waiver] = ()
 
 
-def gate(session: Session, branch: str | None, grants: Grants, *, dry_run: bool = False) -> Verdict:
+def gate(
+    session: Session, branch: str | None, grants: Grants, *, dry_run: bool = False, mode: Mode = "release"
+) -> Verdict:
     if not dry_run:
         session.project.repository.require_identity()
-    candidate = Candidate.pin(session.project, branch)
+    candidate = Candidate.pin(session.project, branch, mode)
     verdict = decide(session, candidate, grants)
     return verdict if dry_run else apply(candidate, verdict)
 
@@ -58,14 +60,19 @@ def declined(candidate: Candidate, objection: str) -> Verdict:
 def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | None]:
     """All that can be said before anything runs."""
     verdict = Verdict(
-        candidate.branch, candidate.intent, candidate.commit, candidate.base, waived=[*grants.waivers]
+        candidate.branch,
+        candidate.intent,
+        candidate.commit,
+        candidate.base,
+        waived=[*grants.waivers],
+        mode=candidate.mode,
     )
     if candidate.conflict:
         main = candidate.project.main_branch
         problem = f"It conflicts with {main} in {candidate.conflict}. Merge {main} into it, or rebase it."
         return verdict.because(Reason("conflict", problem)), None
     approved = _approval(candidate, grants)
-    diff = check_diff(candidate, approved=approved)
+    diff = check_diff(candidate, approved=approved, outside_is_free=candidate.mode == "check")
     warnings = (
         [f"Not tested, as no blueprint includes it: {some_of(diff.untested, 10)}."] if diff.untested else []
     )
@@ -76,6 +83,7 @@ def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | N
     verdict = replace(
         verdict,
         tree=candidate.tree,
+        diff=candidate.diff,
         touched=[each.main.name for each in diff.touched],
         approved=candidate.commit if approved else None,
         warnings=warnings,

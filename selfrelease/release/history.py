@@ -1,15 +1,20 @@
 """Reads the audit trail."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+from selfrelease.blueprint.project import Project
 from selfrelease.decision.verdict import Verdict
+from selfrelease.errors import InputError
 from selfrelease.evaluation.taxonomy import Taxonomy
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot, is_within
 from selfrelease.release import record
 from selfrelease.release.audit import tip_of
+from selfrelease.release.messages import trailers_of
 
 TAXONOMY = "taxonomy.json"
 
@@ -18,35 +23,77 @@ TAXONOMY = "taxonomy.json"
 class AuditRecord:
     repository: Repository
     commit: str
+    date: str
+    subject: str
     trailers: dict[str, list[str]]
     """Without their `Selfrelease-` prefix."""
 
     def trailer(self, name: str) -> str | None:
         return next(iter(self.trailers.get(name, [])), None)
 
+    @property
+    def mode(self) -> str:
+        return self.trailer("Mode") or "release"
+
+    @property
+    def moved_main(self) -> bool:
+        return self.trailer("Verdict") == "promote" and self.mode != "check"
+
     def read(self, path: str) -> bytes | None:
         return self.repository.blobs([f"{self.commit}:{path}"])[0]
 
     @cached_property
+    def files(self) -> Snapshot:
+        return Snapshot.of(self.repository, self.commit)
+
+    @cached_property
     def verdict(self) -> Verdict:
-        files = Snapshot.of(self.repository, self.commit)
-        wanted = [path for path in files.entries if path != record.DIFF and not is_within(path, record.NOTES)]
-        return record.verdict_from(files.read_many(wanted), f"The audit record {self.commit[:10]}")
+        wanted = [path for path in self.files.entries if not is_within(path, record.NOTES)]
+        return record.verdict_from(self.files.read_many(wanted), f"The audit record {self.commit[:10]}")
 
 
 class History:
-    def __init__(self, repository: Repository) -> None:
-        self._repository = repository
-        tip = tip_of(repository)
-        messages = repository.messages("--first-parent", tip) if tip else {}
-        self.records = [AuditRecord(repository, commit, _trailers(text)) for commit, text in messages.items()]
+    def __init__(self, project: Project) -> None:
+        self._project, self._repository = project, project.repository
+        tip = tip_of(project)
+        flags = ("-z", "--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H%n%aI%n%B")
+        log = self._repository.text("log", *flags, tip, "--") if tip else ""
+        rows = (row.split("\n", 2) for row in log.split("\0") if row)
+        self.records = [
+            AuditRecord(self._repository, commit, date, text.partition("\n")[0], trailers_of(text))
+            for commit, date, text in rows
+        ]
         """Newest first."""
 
-    def about(self, blueprint: str) -> list[AuditRecord]:
-        return [each for each in self.records if blueprint in each.trailers.get("Blueprint", [])]
+    def about(self, blueprint: str | None) -> list[AuditRecord]:
+        return [each for each in self.records if blueprint in (None, *each.trailers.get("Blueprint", []))]
 
-    def decisions(self, blueprint: str) -> list[AuditRecord]:
+    def decisions(self, blueprint: str | None = None) -> list[AuditRecord]:
         return [each for each in self.about(blueprint) if each.trailer("Verdict")]
+
+    def summaries(self, decisions: Sequence[AuditRecord]) -> list[dict[str, Any]]:
+        """What `gate --json` printed for each. Far quicker than their verdicts."""
+        found = []
+        stored = self._repository.blobs([f"{each.commit}:{record.VERDICT}" for each in decisions])
+        for each, content in zip(decisions, stored, strict=True):
+            try:
+                found.append(json.loads(content or b""))
+            except ValueError:
+                raise InputError(
+                    f"The audit record {each.commit[:10]} is damaged", "Run `selfrelease verify`."
+                ) from None
+        return found
+
+    def record_of(self, verdict: Verdict) -> AuditRecord | None:
+        key = (verdict.commit, verdict.base, verdict.outcome, verdict.mode)
+        return next(
+            (
+                each
+                for each in self.records
+                if (*map(each.trailer, ("Candidate", "Base", "Verdict")), each.mode) == key
+            ),
+            None,
+        )
 
     def notes(self, records: Sequence[AuditRecord], name: str) -> list[bytes | None]:
         return self._repository.blobs([f"{each.commit}:{record.NOTES}/{name}" for each in records])
@@ -57,12 +104,3 @@ class History:
     def taxonomy(self, blueprint: str) -> Taxonomy:
         """It travels with each proposed candidate, so a discard keeps it too."""
         return Taxonomy.from_json(self.latest_note(blueprint, TAXONOMY))
-
-
-def _trailers(message: str) -> dict[str, list[str]]:
-    trailers: dict[str, list[str]] = {}
-    for line in message.strip().rpartition("\n\n")[2].splitlines():
-        name, _, value = line.partition(": ")
-        if name.startswith("Selfrelease-"):
-            trailers.setdefault(name.removeprefix("Selfrelease-"), []).append(value)
-    return trailers

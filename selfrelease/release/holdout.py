@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.project import Project
 from selfrelease.blueprint.splits import in_both
 from selfrelease.cache import key_of
 from selfrelease.decision.rules import counted
@@ -86,7 +87,7 @@ def look_at_holdout(session: Session, commit: str, main: Blueprint) -> Look:
     judges = main.files(layout.HOLDOUT) | main.files(layout.SCORERS) | main.runtime_in(main.snapshot)
     scoring = main.settings.model_dump(include={"scorer", "rubric", "columns"})
     key = key_of(judges.digest(), scoring, model)
-    scores = recorded_scores(repository, main.name)
+    scores = recorded_scores(session.project, main.name)
     for position, score in enumerate(scores):
         if score.key == key:
             return Look(score, scores[position - 1] if position else None, len(scores), False, overlap)
@@ -106,14 +107,14 @@ def look_at_holdout(session: Session, commit: str, main: Blueprint) -> Look:
         key=key,
         results={case_id: sum(trials) / len(trials) for case_id, trials in passes.items()},
     )
-    _record(repository, score)
+    _record(session.project, score)
     return Look(score, scores[-1] if scores else None, len(scores) + 1, True, overlap)
 
 
-def recorded_scores(repository: Repository, blueprint: str) -> list[Score]:
+def recorded_scores(project: Project, blueprint: str) -> list[Score]:
     """Oldest first."""
     scores = []
-    for each in reversed(History(repository).about(blueprint)):
+    for each in reversed(History(project).about(blueprint)):
         if each.trailer("Holdout"):
             try:
                 scores.append(Score.model_validate_json(each.read(HOLDOUT) or b""))
@@ -127,11 +128,12 @@ def release_name(repository: Repository, blueprint: str, commit: str) -> str:
     return described or commit[:10]
 
 
-def _record(repository: Repository, score: Score) -> None:
+def _record(project: Project, score: Score) -> None:
+    repository = project.repository
     files = store_files(repository, {HOLDOUT: json.dumps(score.model_dump(), indent=1).encode() + b"\n"})
     passed, total = f"{round(score.passed, 1):g}", len(score.results)
     message = with_trailers(
         [f"Holdout {score.blueprint} at {score.release}: {passed} of {counted(total, 'case')} pass"],
         [("Holdout", f"{passed}/{total}"), ("Base", score.commit), ("Blueprint", score.blueprint)],
     )
-    in_turn(lambda: update_refs(repository, [append(repository, files, message, [])], "selfrelease: holdout"))
+    in_turn(lambda: update_refs(repository, [append(project, files, message, [])], "selfrelease: holdout"))

@@ -48,7 +48,7 @@ class SymptomTargets:
         self._run, self._rules = run, rules
         self._labeller: Labeller | None = None
         if rules.intent and rules.intent.targets.symptoms:
-            taxonomy = History(runner.session.project.repository).taxonomy(runner.judge.name)
+            taxonomy = History(runner.session.project).taxonomy(runner.judge.name)
             self._symptoms = set(map(taxonomy.merge, rules.intent.targets.symptoms))
             self._labeller = Labeller(runner, taxonomy)
 

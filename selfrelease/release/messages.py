@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from selfrelease.decision.verdict import Verdict
-from selfrelease.report.text import one_line, summary_of
+from selfrelease.report.text import one_line, rollback_lines, summary_of
 
 LISTED_FLIPS = 50
 MAX_SUMMARY_CHARACTERS = 200
@@ -11,16 +11,21 @@ MAX_SUMMARY_CHARACTERS = 200
 
 def release_message(verdict: Verdict) -> str:
     versions = ", ".join(tag.replace("/", " ") for tag in verdict.releases)
-    return _message(f"Release {versions}".strip(), verdict)
+    return _message(f"Release {versions}".strip(), verdict, [])
 
 
-def audit_message(verdict: Verdict) -> str:
-    return _message(f"{verdict.outcome.capitalize()} {one_line(verdict.branch)}", verdict)
+def audit_message(verdict: Verdict, contents: Sequence[str]) -> str:
+    """Each of `contents` names a blueprint, and its content before and after."""
+    return _message(f"{verdict.outcome.capitalize()} {one_line(verdict.branch)}", verdict, contents)
 
 
-def _message(title: str, verdict: Verdict) -> str:
+def _message(title: str, verdict: Verdict, contents: Sequence[str]) -> str:
     paragraphs = [f"{title}: {one_line(verdict.intent.summary, MAX_SUMMARY_CHARACTERS)}"]
     paragraphs += [f"{reason.code}: {one_line(reason.message)}" for reason in verdict.reasons]
+    if verdict.mode == "check":
+        paragraphs.append("This was only a check: main did not move.")
+    if verdict.rollback:
+        paragraphs += ["Untested: nothing was run.", *rollback_lines(verdict.rollback, LISTED_FLIPS)]
     for name, comparison in verdict.blueprints.items():
         flips = comparison.flips
         rows = [f"- regressed {one_line(case.id, 200)}" for case in flips.regressed]
@@ -40,8 +45,9 @@ def _message(title: str, verdict: Verdict) -> str:
         "Fixed": sum(len(flips.fixed) for flips in all_flips),
         "Regressed": sum(len(flips.regressed) for flips in all_flips),
         **({"Approved": verdict.approved} if verdict.approved else {}),
+        **({"Mode": verdict.mode} if verdict.mode != "release" else {}),
     }
-    named = [("Blueprint", name) for name in verdict.touched]
+    named = [("Blueprint", name) for name in verdict.touched] + [("Content", each) for each in contents]
     return with_trailers(paragraphs, [*trailers.items(), *named])
 
 
@@ -50,3 +56,13 @@ def with_trailers(paragraphs: Sequence[str], trailers: Iterable[tuple[str, objec
         "\n\n".join([*paragraphs, "\n".join(f"Selfrelease-{name}: {value}" for name, value in trailers)])
         + "\n"
     )
+
+
+def trailers_of(message: str) -> dict[str, list[str]]:
+    """Ours, without their prefix."""
+    trailers: dict[str, list[str]] = {}
+    for line in message.strip().rpartition("\n\n")[2].splitlines():
+        name, _, value = line.partition(": ")
+        if name.startswith("Selfrelease-"):
+            trailers.setdefault(name.removeprefix("Selfrelease-"), []).append(value)
+    return trailers

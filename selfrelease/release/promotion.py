@@ -8,11 +8,12 @@ from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
 from selfrelease.git.checkout import Checkout, DirtyCheckoutError
 from selfrelease.git.objects import write_commit
-from selfrelease.git.refs import RefUpdate, in_turn, transaction
+from selfrelease.git.refs import RefsRefusedError, RefUpdate, in_turn, transaction
 from selfrelease.git.repository import Repository
 from selfrelease.release.audit import append_record
 from selfrelease.release.candidate import CANDIDATE_PREFIX, Candidate
 from selfrelease.release.messages import release_message
+from selfrelease.release.remote import publish
 
 
 def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
@@ -22,25 +23,26 @@ def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
     project = candidate.project
 
     def attempt() -> Verdict:
-        if verdict.outcome == "promote" and project.main_tip() != candidate.base:
-            return verdict.because(main_moved(project))
-        applied, updates = plan(candidate, verdict)
+        if verdict.moves_main and project.main_tip() != candidate.base:
+            return verdict.because(_main_moved(project))
+        applied, updates = _plan(candidate, verdict)
+        if project.remote:
+            publish(project, updates + _deletion(candidate, verdict, project.published_tip(candidate.branch)))
+            return _followed_locally(candidate, applied, updates)
         try:
-            move_refs(
-                project.repository, updates + _branch_deletion(candidate), f"selfrelease: {verdict.outcome}"
-            )
+            _move_locally(candidate, verdict, updates)
         except DirtyCheckoutError as error:
-            return verdict.because(dirty_checkout(project, error))
+            return verdict.because(_dirty_checkout(project, error))
         return applied
 
     return in_turn(attempt)
 
 
-def plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpdate]]:
+def _plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpdate]]:
     """Writes the commits, and moves nothing."""
     repository, updates = candidate.project.repository, []
-    if verdict.outcome == "promote":
-        verdict = replace(verdict, releases=[next_tag(repository, name) for name in verdict.blueprints])
+    if verdict.moves_main:
+        verdict = replace(verdict, releases=[_next_tag(repository, name) for name in verdict.touched])
         up_to_date = repository.is_ancestor(candidate.base, candidate.commit)
         parents = [candidate.commit] if up_to_date else [candidate.base, candidate.commit]
         release = write_commit(repository, candidate.tree, parents, release_message(verdict))
@@ -49,10 +51,35 @@ def plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpdat
     return verdict, [*updates, append_record(candidate, verdict)]
 
 
-def next_tag(repository: Repository, blueprint: str) -> str:
+def _next_tag(repository: Repository, blueprint: str) -> str:
     names = repository.refs(f"refs/tags/{blueprint}/")
     numbers = [int(name[1:]) for name in names if name.startswith("v") and name[1:].isdecimal()]
     return f"{blueprint}/v{max(numbers, default=0) + 1}"
+
+
+def _move_locally(candidate: Candidate, verdict: Verdict, updates: Sequence[RefUpdate]) -> None:
+    project, repository = candidate.project, candidate.project.repository
+    main, local_main = f"refs/heads/{project.main_branch}", repository.branch_tip(project.main_branch)
+    if project.remote or local_main is None:  # the base was the remote's, and ours may lag or be missing
+        updates = [update._replace(old=local_main) if update.ref == main else update for update in updates]
+    in_use = any(worktree.branch == candidate.branch for worktree in repository.worktrees())
+    deletion = [] if in_use else _deletion(candidate, verdict, repository.branch_tip(candidate.branch))
+    move_refs(repository, [*updates, *deletion], f"selfrelease: {verdict.outcome}")
+
+
+def _followed_locally(candidate: Candidate, verdict: Verdict, updates: Sequence[RefUpdate]) -> Verdict:
+    """The remote has the decision, so whatever stops this clone from following is only a warning."""
+    project, repository = candidate.project, candidate.project.repository
+    local_main = repository.branch_tip(project.main_branch)
+    problem = "it has commits of its own"
+    try:
+        if not (verdict.moves_main and local_main) or repository.is_ancestor(local_main, str(updates[0].new)):
+            _move_locally(candidate, verdict, updates)
+            return verdict
+    except (DirtyCheckoutError, RefsRefusedError) as error:
+        problem = str(error).rstrip(".")
+    warning = f"{project.remote} has it, but this clone could not follow: {problem}. Run `git pull`."
+    return replace(verdict, warnings=[*verdict.warnings, warning])
 
 
 def move_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> None:
@@ -70,22 +97,25 @@ def move_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str)
             checkout.follow()
 
 
-def main_moved(project: Project) -> Reason:
+def _main_moved(project: Project) -> Reason:
     return Reason(
         "main-moved", f"{project.main_branch} moved while the gate ran, so this tree is out of date."
     )
 
 
-def dirty_checkout(project: Project, error: DirtyCheckoutError) -> Reason:
+def _dirty_checkout(project: Project, error: DirtyCheckoutError) -> Reason:
     problem = str(error).rstrip(".")
     return Reason(
         "dirty-checkout", f"The checkout of {project.main_branch} cannot follow: {problem}. Commit or stash."
     )
 
 
-def _branch_deletion(candidate: Candidate) -> list[RefUpdate]:
-    repository, branch = candidate.project.repository, candidate.branch
-    in_use = any(worktree.branch == branch for worktree in repository.worktrees())
-    if not branch.startswith(CANDIDATE_PREFIX) or in_use or repository.branch_tip(branch) != candidate.commit:
+def _deletion(candidate: Candidate, verdict: Verdict, tip: str | None) -> list[RefUpdate]:
+    """A branch that has moved on holds work that no record keeps."""
+    if (
+        verdict.mode != "release"
+        or not candidate.branch.startswith(CANDIDATE_PREFIX)
+        or tip != candidate.commit
+    ):
         return []
-    return [RefUpdate(f"refs/heads/{branch}", candidate.commit, None)]
+    return [RefUpdate(f"refs/heads/{candidate.branch}", tip, None)]

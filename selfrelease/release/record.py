@@ -1,6 +1,7 @@
 """A verdict as the files of an audit record, and back. docs/formats.md describes them."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
@@ -9,7 +10,7 @@ from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent, Policy
 from selfrelease.decision.rules import Reason, Rules
 from selfrelease.decision.trials import CaseTrials, Pair
-from selfrelease.decision.verdict import Answer, Comparison, Effort, Exhibit, Usage, Verdict, Waiver
+from selfrelease.decision.verdict import Answer, Comparison, Effort, Exhibit, Rollback, Usage, Verdict, Waiver
 from selfrelease.errors import InputError
 from selfrelease.report.as_json import spelt_pairs, verdict_json
 
@@ -33,6 +34,7 @@ def files_of(verdict: Verdict) -> dict[str, bytes]:
     files = {VERDICT: verdict_json(verdict), RECORD: {"format": FORMAT, "blueprints": details}}
     return {
         **{path: json.dumps(value, indent=1).encode() + b"\n" for path, value in files.items()},
+        DIFF: verdict.diff.encode(),
         **{flips_path(name): _rows(comparison) for name, comparison in verdict.blueprints.items()},
     }
 
@@ -47,7 +49,7 @@ def verdict_from(files: Mapping[str, bytes], origin: str) -> Verdict:
         if record["format"] > FORMAT:
             raise InputError(f"{origin} has the record format {record['format']}", "Upgrade selfrelease.")
         intent = Intent(**public["intent"])
-        return Verdict(
+        verdict = Verdict(
             branch=public["candidate"]["branch"],
             intent=intent,
             commit=public["candidate"]["commit"],
@@ -59,16 +61,31 @@ def verdict_from(files: Mapping[str, bytes], origin: str) -> Verdict:
                 for name, details in record["blueprints"].items()
             },
             waived=[Waiver(**waiver) for waiver in public["waived"]],
+            mode=public.get("mode", "release"),
+            rollback=Rollback(**public["rollback"]) if public.get("rollback") else None,
+            diff=files.get(DIFF, b"").decode(errors="replace"),
             usage=Usage(**public["usage"]),
             **{
                 key: public[key]
                 for key in ("base", "tree", "touched", "releases", "sandbox", "approved", "warnings")
             },
         )
+        return _checked(verdict)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(
             f"{origin} is not a whole record of a verdict ({type(error).__name__}: {error})"
         ) from None
+
+
+def _checked(verdict: Verdict) -> Verdict:
+    """Saved results come from another job, and their names reach git and the terminal."""
+    commits = [verdict.commit, verdict.base, verdict.tree, verdict.approved]
+    if not all(each is None or re.fullmatch("[0-9a-f]{40,64}", each) for each in commits):
+        raise ValueError("a commit id is malformed")
+    if not re.fullmatch(r"[^\x00-\x20\x7f]+", verdict.branch):
+        raise ValueError("the branch's name is malformed")
+    json.dumps(verdict_json(verdict))
+    return verdict
 
 
 def _rows(comparison: Comparison) -> bytes:

@@ -11,6 +11,7 @@ from selfrelease.errors import InputError
 from selfrelease.git.objects import stage, store_files, with_files_on_disk, write_commit, write_tree
 from selfrelease.git.refs import RefUpdate, transaction
 from selfrelease.git.repository import NotARepositoryError, Repository
+from selfrelease.git.snapshot import Snapshot
 
 
 def open_or_create(folder: Path, environment: Mapping[str, str] | None = None) -> Repository:
@@ -25,27 +26,51 @@ def add_blueprint(
     repository: Repository, name: str, files: Mapping[str, bytes], adopted: Sequence[str] = ()
 ) -> Blueprint:
     """Commits the blueprint's files and the untracked ones that it adopts. Other edits stay uncommitted."""
-    branch, head = repository.current_branch(), repository.commit_of("HEAD")
-    if repository.checkout is None or branch is None:
-        raise InputError(
-            "No branch is checked out here", "Run `selfrelease init` in a checkout of your main branch."
-        )
-    repository.require_identity()
+    branch, head = _checked_out(repository)
     folder = layout.folder_of(layout.check_name(name))
-    if (repository.checkout / folder).exists():
+    if (repository.folder / folder).exists():
         raise InputError(f"{folder} exists already", "Name another blueprint: `selfrelease init NAME`.")
     new = {f"{folder}/{path}": content for path, content in files.items()}
-    if not (repository.checkout / layout.CONFIG).exists():
+    if not (repository.folder / layout.CONFIG).exists():
         main = next((each for each in USUAL_MAINS if repository.branch_tip(each)), branch)
         new[layout.CONFIG] = config_file(main)
     taken = [*adopted, *([] if layout.CONFIG in new or head else [layout.CONFIG])]
     written = store_files(repository, new)
     blueprint = Blueprint(name, with_files_on_disk(repository, head, taken) | written)
     blueprint.validate()
-    commit = write_commit(
-        repository, write_tree(blueprint.snapshot), [head] if head else [], f"Add the blueprint {name}\n"
-    )
-    with transaction(repository, [RefUpdate(f"refs/heads/{branch}", head, commit)], "selfrelease: init"):
-        written.write_to(repository.checkout)
-        stage(repository, [*new, *taken], {})
+    _commit(repository, blueprint.snapshot, written, taken, f"Add the blueprint {name}")
     return blueprint
+
+
+def add_files(repository: Repository, files: Mapping[str, bytes], subject: str) -> list[str]:
+    """Commits those that are not there yet, and gives their paths."""
+    _, head = _checked_out(repository)
+    new = {path: content for path, content in files.items() if not (repository.folder / path).exists()}
+    if edited := [
+        path for path in files if path not in new and (repository.folder / path).read_bytes() != files[path]
+    ]:
+        raise InputError(f"{edited[0]} exists already, and differs", "Delete it to have it written again.")
+    if new:
+        written = store_files(repository, new)
+        _commit(repository, with_files_on_disk(repository, head, []) | written, written, [], subject)
+    return list(new)
+
+
+def _checked_out(repository: Repository) -> tuple[str, str | None]:
+    branch, head = repository.current_branch(), repository.commit_of("HEAD")
+    if repository.checkout is None or branch is None:
+        raise InputError(
+            "No branch is checked out here", "Run `selfrelease init` in a checkout of your main branch."
+        )
+    repository.require_identity()
+    return branch, head
+
+
+def _commit(
+    repository: Repository, tree: Snapshot, written: Snapshot, taken: Sequence[str], subject: str
+) -> None:
+    branch, head = _checked_out(repository)
+    commit = write_commit(repository, write_tree(tree), [head] if head else [], subject + "\n")
+    with transaction(repository, [RefUpdate(f"refs/heads/{branch}", head, commit)], "selfrelease: init"):
+        written.write_to(repository.folder)
+        stage(repository, [*written.entries, *taken], {})

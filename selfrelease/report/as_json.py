@@ -17,6 +17,8 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "verdict": verdict.outcome,
+        "mode": verdict.mode,
+        "rollback": asdict(verdict.rollback) if verdict.rollback else None,
         "reasons": [asdict(reason) for reason in verdict.reasons],
         "candidate": {"branch": verdict.branch, "commit": verdict.commit},
         "intent": verdict.intent.model_dump(),

@@ -11,14 +11,13 @@ from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report.text import (
     SIDES,
     blind_spot,
-    cost_of,
-    marks_of,
+    footer_of,
     one_line,
-    passes_of,
-    sandbox_label,
+    remarks_of,
     shown_value,
     side_lines,
     summary_of,
+    trials_of,
 )
 
 COLOURS = {"promote": "green", "discard": "red", "hold": "yellow"}
@@ -31,22 +30,18 @@ def headline(verdict: Verdict) -> Iterator[Text]:
     """The outcome and its reasons."""
     label = Text(f" {verdict.outcome.upper()} ", f"bold reverse {COLOURS[verdict.outcome]}")
     yield Text.assemble(label, f" {one_line(verdict.branch)}: {one_line(verdict.intent.summary, 200)}")
-    for reason in verdict.reasons:
-        yield Text.assemble("  ", (f"{reason.code}: ", "bold"), one_line(reason.message))
-    if verdict.outcome == "promote":
-        yield Text("  " + _grounds(verdict))
+    for title, remark in remarks_of(verdict):
+        line = Text.assemble("  ", (f"{title}: " if title else "", "bold"), remark)
+        line.stylize("yellow" if title == "warning" else "")
+        yield line
 
 
 def verdict_lines(verdict: Verdict, next_command: str | None = None) -> Iterator[Text]:
     yield from headline(verdict)
-    for waiver in verdict.waived:
-        yield Text(f"  waived: {one_line(waiver.case)}, because {one_line(waiver.reason)}")
-    for warning in verdict.warnings:
-        yield Text(f"  warning: {one_line(warning)}", "yellow")
     for name, comparison in verdict.blueprints.items():
         yield from _comparison_lines(name, comparison, verdict)
     if verdict.sandbox:
-        yield Text(f"{cost_of(verdict.usage)}; sandbox: {sandbox_label(verdict.sandbox)}", "dim")
+        yield Text(footer_of(verdict), "dim")
     if next_command:
         yield Text()
         yield Text.assemble("Next: ", (shown_value(next_command), "bold"))
@@ -57,8 +52,10 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
     rerun, git = [*program, *again], shlex.join(["git", *program[1:]])
     codes = {reason.code for reason in verdict.reasons}
     commit, base = (str(each)[:12] for each in (verdict.commit, verdict.base))
+    if verdict.outcome == "discard" and applied and verdict.mode == "release":
+        return f"{shlex.join([*program, 'restore', verdict.branch])}   # to work on it again"
     if verdict.outcome == "discard":
-        return f"{git} diff {base}...{commit}   # see the change; `git switch -c NAME {commit}` reopens it"
+        return f"{git} diff {base}...{commit}"
     if "needs-approval" in codes:
         return (
             f"{shlex.join([*rerun, '--approve', commit])}   # once you have read `git diff {base}...{commit}`"
@@ -68,18 +65,8 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
     if "no-evidence" in codes:
         return shlex.join([*program, "run", verdict.branch])
     if verdict.outcome == "promote" and applied:
-        return f"{git} log {shlex.join(verdict.releases[:1])}".strip()
+        return shlex.join([*program, "log"])
     return shlex.join(rerun)
-
-
-def _grounds(verdict: Verdict) -> str:
-    broken = sum(len(comparison.flips.regressed) for comparison in verdict.blueprints.values())
-    safety = (
-        f"Its {broken:,} regressed are waived or within main's policy." if broken else "No case regressed."
-    )
-    if not verdict.blueprints:
-        safety = "It was approved, and touches no blueprint."
-    return safety + (f" Released as {', '.join(verdict.releases)}." if verdict.releases else "")
 
 
 def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
@@ -116,9 +103,8 @@ def _section(
     names = [one_line(case.id, 100) for case in listed]
     width = min(max(map(len, names)), 40)
     for position, (name, case) in enumerate(zip(names, listed, strict=True)):
-        passes = ", ".join([*(f"{side} {passes_of(case, side)}" for side in SIDES), *marks_of(case)])
         # After a dash, so that no id can start a line that a CI log would take for a command.
-        line = Text.assemble("  - ", name.ljust(width), (f"  {passes}", "dim"))
+        line = Text.assemble("  - ", name.ljust(width), (f"  {trials_of(case)}", "dim"))
         exhibit = comparison.exhibits.get(case.id)
         if exhibit and position >= in_full and not exhibit.input.endswith(case.id):
             line.append(f"  {shown_value(exhibit.input, 60)}")

@@ -1,10 +1,12 @@
 """Wording that every format shares, and the rule that keeps users' and models' text inert."""
 
+from typing import Any
+
 from selfrelease.decision.flips import Flips
-from selfrelease.decision.rules import counted
+from selfrelease.decision.rules import counted, some_of
 from selfrelease.decision.statistics import wilson_interval
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.decision.verdict import Comparison, Effort, Usage
+from selfrelease.decision.verdict import Comparison, Effort, Rollback, Usage, Verdict
 
 SIDES = ("main", "candidate")
 
@@ -97,12 +99,101 @@ def blind_spot(flips: Flips) -> str:
     return f"A loss of up to {flips.missable_loss:.1%} on cases like these could have gone unseen."
 
 
+def rollback_lines(rollback: Rollback, limit: int) -> list[str]:
+    lines = []
+    for verb, by_blueprint in (("gives up", rollback.given_up), ("should regain", rollback.regained)):
+        for name, cases in by_blueprint.items():
+            listed = some_of((one_line(case, 200) for case in cases), limit)
+            lines += [f"In {name}, it {verb} {counted(len(cases), 'case')}: {listed}."] if cases else []
+    return lines or ["It gives up no case."]
+
+
+def grounds_of(verdict: Verdict) -> str:
+    """Why a promotion is one."""
+    broken = sum(len(comparison.flips.regressed) for comparison in verdict.blueprints.values())
+    safety = (
+        f"Its {broken:,} regressed are waived or within main's policy." if broken else "No case regressed."
+    )
+    if not verdict.blueprints:
+        safety = "Untested: nothing was run." if verdict.rollback else "It touches no blueprint."
+    ending = " This was only a check: main did not move." if verdict.mode == "check" else ""
+    return safety + (f" Released as {', '.join(verdict.releases)}." if verdict.releases else ending)
+
+
+def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
+    """All that stands under the verdict, each with its label."""
+    remarks = [(reason.code, reason.message) for reason in verdict.reasons]
+    remarks += [("", grounds_of(verdict))] if verdict.outcome == "promote" else []
+    remarks += [("", line) for line in rollback_lines(verdict.rollback, 20)] if verdict.rollback else []
+    remarks += [("approved", f"A person vouched for {verdict.approved[:12]}.")] if verdict.approved else []
+    remarks += [("waived", f"{waiver.case}, because {waiver.reason}") for waiver in verdict.waived]
+    remarks += [("warning", warning) for warning in verdict.warnings]
+    return [(label, one_line(text, 2000)) for label, text in remarks]
+
+
+def groups_of(flips: Flips) -> dict[str, list[CaseTrials]]:
+    """Every case that did not simply pass, the worst news first."""
+    groups = {
+        "Regressed": flips.regressed,
+        "Probably regressed, not confirmed": flips.likely_regressions,
+        "Not scored": flips.unscored,
+        "Fixed": flips.fixed,
+        "Probably fixed, not confirmed": flips.likely_fixes,
+        "Quoted by the change, so not counted as fixed": flips.memorised,
+        "Noisy": flips.noisy,
+        "Failing on both sides": flips.stable_fail,
+    }
+    return {
+        title: sorted(cases, key=lambda case: (case.waived, not case.critical))
+        for title, cases in groups.items()
+        if cases
+    }
+
+
+def four_ways(flips: Flips) -> dict[str, int]:
+    """By what main did, then the candidate. A case whose flip is in doubt is in none."""
+    return {
+        "PP": len(flips.stable_pass),
+        "PF": len(flips.regressed),
+        "FP": len(flips.fixed),
+        "FF": len(flips.stable_fail),
+    }
+
+
+def trials_of(case: CaseTrials) -> str:
+    return ", ".join([*(f"{side} {passes_of(case, side)}" for side in SIDES), *marks_of(case)])
+
+
 def cost_of(usage: Usage) -> str:
     parts = [counted(usage.runs, "run") + (f" ({usage.cached_runs:,} cached)" if usage.cached_runs else "")]
     if usage.model_calls or usage.replayed_calls:
         parts.append(f"{counted(usage.model_calls, 'model call')} bought, {usage.replayed_calls:,} replayed")
         parts.append(counted(usage.tokens, "token") + (f" (${usage.usd:.4f})" if usage.usd else ""))
     return ", ".join([*parts, duration(usage.seconds)])
+
+
+def footer_of(verdict: Verdict) -> str:
+    return f"{cost_of(verdict.usage)}; sandbox: {sandbox_label(verdict.sandbox)}"
+
+
+def title_of(entry: dict[str, Any]) -> str:
+    """For an entry of `log --json`."""
+    titles = {"check": "checked", "rollback": "rollback"} if entry["verdict"] == "promote" else {}
+    return str(titles.get(entry["mode"], entry["verdict"]))
+
+
+def flips_in(entry: dict[str, Any]) -> list[str]:
+    parts = [one_line(reason["code"]) for reason in entry["reasons"]]
+    if entry["rollback"]:
+        parts.append(
+            f"untested; gives up {counted(sum(map(len, entry['rollback']['given_up'].values())), 'case')}"
+        )
+    for name, each in entry["blueprints"].items():
+        before, after = (f"{each[side]['passed'] / max(each[side]['scored'], 1):.0%}" for side in SIDES)
+        doubt = f", {each['unconfirmed']:,} unconfirmed" if each["unconfirmed"] else ""
+        flips = f"{each['fixed']:,} fixed, {each['regressed']:,} regressed{doubt}"
+        parts.append(f"{one_line(name)}: {flips}, {before} to {after} of {counted(each['cases'], 'case')}")
+    return parts
 
 
 def sandbox_label(backend: str | None) -> str:

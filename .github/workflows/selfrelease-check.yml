@@ -1,0 +1,85 @@
+# Gives each pull request a verdict, and moves nothing. Make the job `verdict` a required check.
+name: selfrelease check
+
+on:
+  pull_request:
+    branches: ["main"]
+    types: [opened, reopened, synchronize, labeled]
+  merge_group:
+
+permissions: {}
+
+concurrency:
+  group: selfrelease-check-${{ github.ref }}
+
+env:
+  COMMIT: ${{ github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
+
+jobs:
+  evaluate:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ env.COMMIT }}
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Work from main
+        env:
+          MAIN: "main"
+        run: git switch --detach "origin/$MAIN"
+      - uses: ./ # zizmor: ignore[self-repository] from the checkout above
+      # Install your agent's packages here, into the interpreter that `python:` names in evals/gate.yaml.
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: .git/selfrelease/cache
+          key: selfrelease-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: selfrelease-
+      - name: Run the cases
+        env:
+          # The label approves the commit that it is put on. What is in the queue has passed this check.
+          APPROVED: ${{ (github.event.label.name == 'selfrelease-approved' || github.event_name == 'merge_group') && 'yes' || '' }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          OPENAI_BASE_URL: ${{ vars.OPENAI_BASE_URL }}
+          SELFRELEASE_MODEL: ${{ vars.SELFRELEASE_MODEL }}
+        run: |
+          selfrelease gate --check --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
+            ${APPROVED:+--approve "$COMMIT"} "$COMMIT" || test -e "$RUNNER_TEMP/results/verdict.json"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: results
+          path: ${{ runner.temp }}/results
+          overwrite: true
+
+  verdict:
+    needs: evaluate
+    if: always() # a required check that is skipped would count as passed
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: write
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: "main"
+          fetch-depth: 0
+          persist-credentials: true
+      - uses: ./ # zizmor: ignore[self-repository] from the checkout above
+        with:
+          sandbox: "false"
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: results
+          path: ${{ runner.temp }}/results
+      - name: Record and report
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          # A fork's token, or Dependabot's, cannot push the record.
+          REMOTE: ${{ (github.event_name == 'merge_group' || (github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]')) && 'origin' || '' }}
+        run: |
+          git fetch origin "$COMMIT"
+          selfrelease apply "$RUNNER_TEMP/results" --check --candidate "$COMMIT" ${REMOTE:+--push "$REMOTE"} --github

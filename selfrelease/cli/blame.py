@@ -1,0 +1,22 @@
+import click
+
+from selfrelease.cli.console import show, show_json
+from selfrelease.cli.options import json_option, open_history
+from selfrelease.history.timeline import blame
+from selfrelease.report.as_json import SCHEMA
+from selfrelease.report.timeline import blame_lines
+
+
+@click.command("blame")
+@click.argument("case")
+@click.option("--blueprint", metavar="NAME", help="Only this blueprint's.")
+@json_option
+def command(case: str, blueprint: str | None, as_json: bool) -> None:
+    """List the releases that fixed or broke a case, newest first."""
+    events = blame(open_history(blueprint), case, blueprint)
+    if as_json:
+        show_json({"schema": SCHEMA, "case": case, "events": events})
+    elif events:
+        show(blame_lines(events))
+    else:
+        click.echo("No release has fixed or broken this case.")

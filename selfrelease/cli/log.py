@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from selfrelease.cli.console import show, show_json
+from selfrelease.cli.options import json_option, open_history, start_folder
+from selfrelease.history import timeline
+from selfrelease.report.as_json import SCHEMA
+from selfrelease.report.timeline import log_lines
+
+
+@click.command("log")
+@click.option("--limit", "-n", metavar="N", type=click.IntRange(1), help="Only the latest decisions.")
+@click.option("--blueprint", metavar="NAME", help="Only this blueprint's.")
+@click.option("--html", metavar="FILE", type=click.Path(path_type=Path), help="Also plot them, by release.")
+@json_option
+def command(limit: int | None, blueprint: str | None, html: Path | None, as_json: bool) -> None:
+    """List every decision, newest first, with its flips, pass rate and cost."""
+    decisions, holdouts = timeline.log(open_history(blueprint), blueprint, limit)
+    if html:
+        from selfrelease.report.html import log_html
+
+        (start_folder() / html).write_text(log_html(decisions), encoding="utf-8", errors="replace")
+    if as_json:
+        show_json({"schema": SCHEMA, "decisions": decisions, "holdouts": holdouts})
+    elif decisions or holdouts:
+        show(log_lines(decisions, holdouts))
+    else:
+        click.echo("No decision is recorded yet. `selfrelease gate` makes the first.")

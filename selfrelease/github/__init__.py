@@ -1,0 +1,1 @@
+"""GitHub Actions: the workflows that `init` writes, and reporting back to GitHub."""

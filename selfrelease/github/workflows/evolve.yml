@@ -1,0 +1,46 @@
+{% import "steps.yml" as steps %}
+# Improves the agent from its failures each week, within a budget.
+name: selfrelease evolve
+
+on:
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: selfrelease-main
+  queue: max
+
+jobs:
+  evolve:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 300
+    permissions:
+      contents: read
+    steps:
+<< steps.checkout(main, false) >>
+<< steps.install(action, true) >>
+      - name: Propose and gate
+        env:
+          BLUEPRINT: << blueprint >>
+          MAX_CALLS: "2000"
+<< steps.model() >>
+        run: |
+          selfrelease evolve --blueprint "$BLUEPRINT" --max-calls "$MAX_CALLS" --out "$RUNNER_TEMP/results" \
+            || { status=$?; test -e "$RUNNER_TEMP/results/evolved.bundle" && echo "::warning::evolve exited with $status"; }
+<< steps.upload() >>
+
+  publish:
+    needs: evolve
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: write
+    steps:
+<< steps.checkout(main, true) >>
+<< steps.install(action, false) >>
+<< steps.download() >>
+      - name: Verify and push
+        run: selfrelease apply "$RUNNER_TEMP/results" --push origin

@@ -1,0 +1,1 @@
+"""Reading and undoing what the audit trail records."""

@@ -1,0 +1,79 @@
+"""Pages that are one file each and work offline. Their policy lets only our own script run."""
+
+import base64
+import difflib
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import jinja2
+
+from selfrelease.decision.trials import CaseTrials
+from selfrelease.decision.verdict import Exhibit, Verdict
+from selfrelease.report import text
+from selfrelease.report.as_json import spelt_pairs
+
+MOST_WORDS_COMPARED = 400
+
+_loader = jinja2.PackageLoader(__package__, "pages")
+_pages = jinja2.Environment(
+    loader=_loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+)
+
+
+def html_of(verdict: Verdict) -> str:
+    cases = [
+        _case(name, title, case, comparison.exhibits.get(case.id))
+        for name, comparison in verdict.blueprints.items()
+        for title, group in {
+            **text.groups_of(comparison.flips),
+            "Passing": comparison.flips.stable_pass,
+        }.items()
+        for case in group
+    ]
+    script = _loader.get_source(_pages, "cases.js")[0]
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    diff = (
+        [text.shown_value(line.expandtabs(4)) for line in verdict.diff.split("\n")]
+        if verdict.diff.strip()
+        else []
+    )
+    values = {"verdict": verdict, "cases": cases, "diff": diff, "script": script, "digest": digest}
+    return _pages.get_template("verdict.html").render(values, text=text)
+
+
+def log_html(decisions: Sequence[dict[str, Any]]) -> str:
+    """`decisions` is as `log --json` has them."""
+    series: dict[str, list[dict[str, Any]]] = {}
+    for decision in reversed(decisions):
+        for name, counts in decision["blueprints"].items() if decision["verdict"] == "promote" else ():
+            side = counts["candidate"]
+            label = next(
+                (tag for tag in decision["releases"] if tag.rpartition("/")[0] == name), decision["branch"]
+            )
+            rate = side["passed"] / max(side["scored"], 1)
+            series.setdefault(name, []).append(
+                {**counts, "label": label, "summary": decision["summary"], "rate": rate}
+            )
+    return _pages.get_template("log.html").render(decisions=decisions, series=series, text=text)
+
+
+def _case(blueprint: str, group: str, case: CaseTrials, exhibit: Exhibit | None) -> dict[str, Any]:
+    row: dict[str, Any] = {"blueprint": blueprint, "group": group, "id": text.shown_value(case.id)}
+    row |= {"passes": text.trials_of(case), "trials": spelt_pairs(case.pairs), "fault": case.fault}
+    if exhibit:
+        row |= {**asdict(exhibit), "difference": _difference(exhibit.main.text, exhibit.candidate.text)}
+    return row
+
+
+def _difference(old: str, new: str) -> list[tuple[str, str]]:
+    """Runs of words, each with the name of the element that shows it."""
+    before, after = (re.findall(r"\w+|\s+|.", each)[:MOST_WORDS_COMPARED] for each in (old, new))
+    runs = []
+    for change, *ends in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        gone, come = "".join(before[ends[0] : ends[1]]), "".join(after[ends[2] : ends[3]])
+        runs += [("span", gone)] if change == "equal" else [("del", gone), ("ins", come)]
+    is_cut = MOST_WORDS_COMPARED in (len(before), len(after))
+    return [run for run in runs if run[1]] + ([("span", " …")] if is_cut else [])

@@ -1,0 +1,76 @@
+"""The verdict as GitHub's Markdown. It always fits one comment."""
+
+import re
+from collections.abc import Iterator
+
+from selfrelease.decision.trials import CaseTrials
+from selfrelease.decision.verdict import Comparison, Verdict
+from selfrelease.report import text
+from selfrelease.report.text import SIDES, one_line, shown_value
+
+MAX_BYTES = 60_000
+"""A comment holds 65,536 characters."""
+CASES_IN_FULL, CASES_BY_NAME = 10, 100
+VALUE_CHARACTERS = 300
+MARKS = {"promote": "\N{WHITE HEAVY CHECK MARK}", "discard": "\N{CROSS MARK}", "hold": "\N{WARNING SIGN}"}
+
+
+def markdown_of(verdict: Verdict) -> str:
+    in_full, by_name = CASES_IN_FULL, CASES_BY_NAME
+    while len((page := "\n".join(_lines(verdict, in_full, by_name)) + "\n").encode()) > MAX_BYTES and by_name:
+        in_full, by_name = in_full // 2, by_name // 2
+    whole = page.encode()
+    return page if len(whole) <= MAX_BYTES else whole[:MAX_BYTES].rpartition(b"\n")[0].decode() + "\n\n…\n"
+
+
+def _lines(verdict: Verdict, in_full: int, by_name: int) -> Iterator[str]:
+    yield f"## {MARKS[verdict.outcome]} {verdict.outcome.capitalize()} {_code(verdict.branch, 200)}\n"
+    yield f"A {verdict.intent.kind}: {_prose(one_line(verdict.intent.summary, 200))}\n"
+    for label, remark in text.remarks_of(verdict)[:20]:
+        yield f"- **{label}:** {_prose(remark)}" if label else f"- {_prose(remark)}"
+    for name, comparison in verdict.blueprints.items():
+        yield from _comparison_lines(name, comparison, in_full, by_name)
+        if verdict.outcome == "promote":
+            yield f"\n{text.blind_spot(comparison.flips)}"
+    if verdict.sandbox:
+        yield f"\n<sub>{_prose(text.footer_of(verdict))}</sub>"
+
+
+def _comparison_lines(name: str, comparison: Comparison, in_full: int, by_name: int) -> Iterator[str]:
+    flips, ways = comparison.flips, text.four_ways(comparison.flips)
+    yield f"\n### {_code(name, 100)}, {text.summary_of(flips)}\n"
+    yield "| | Candidate passes | Candidate fails |\n|---|--:|--:|"
+    yield f"| **Main passes** | {ways['PP']:,} | **{ways['PF']:,} regressed** |"
+    yield f"| **Main fails** | **{ways['FP']:,} fixed** | {ways['FF']:,} |\n"
+    yield from (f"- {label}: {line}" for label, line in text.side_lines(comparison).items())
+    for title, cases in text.groups_of(flips).items():
+        is_bad_news = "egressed" in title
+        yield f"\n<details{' open' if is_bad_news else ''}><summary>{title} ({len(cases):,})</summary>\n"
+        for position, case in enumerate(cases[:by_name]):
+            yield from _case_lines(
+                case, comparison, in_full=position < (in_full if is_bad_news else in_full // 3)
+            )
+        if len(cases) > by_name:
+            yield f"- and {len(cases) - by_name:,} more, which `--html` and `--json` list"
+        yield "\n</details>"
+
+
+def _case_lines(case: CaseTrials, comparison: Comparison, *, in_full: bool) -> Iterator[str]:
+    yield f"- {_code(case.id, 100)}: {text.trials_of(case)}"
+    if in_full and (exhibit := comparison.exhibits.get(case.id)):
+        values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
+        for label, value in zip(("input", "expected", *SIDES), values, strict=True):
+            if value:
+                yield f"  - {label}: {_code(value, VALUE_CHARACTERS)}"
+
+
+def _code(value: str, limit: int) -> str:
+    shown = shown_value(value, limit)
+    fence = "`" * (max(map(len, re.findall("`+", shown)), default=0) + 1)
+    return f"{fence} {shown} {fence}"
+
+
+def _prose(line: str) -> str:
+    """No markup and no link. A joiner keeps GitHub from making a mention or a reference of it."""
+    escaped = re.sub(r"[\\`*_\[\]<>&|~$!+-]|(?<=^\d)[.)]", lambda found: f"&#{ord(found[0])};", line)
+    return re.sub(r"(@|(?<!&)#|:(?=\S)|www(?=\.))", "\\1&#8288;", escaped)
