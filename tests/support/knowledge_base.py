@@ -65,6 +65,8 @@ def invoke(*arguments, stdin=None):
 class KnowledgeBase:
     """Paths are from the folder of the blueprint `demo`, or from the root if they start with a slash."""
 
+    command = f"{sys.executable} -m selfrelease"
+
     def __init__(self, folder):
         self.folder = folder
 
@@ -133,3 +135,13 @@ class KnowledgeBase:
             stderr=subprocess.PIPE,
             text=True,
         )
+
+
+FIX = {"functions/double.py": DOUBLE}
+BREAK = {"functions/double.py": "def double(n):\n    return -abs(n) * 2\n"}
+
+
+def feature(name):
+    """A new function, with a case that it passes."""
+    case = {"id": name, "function": name, "args": [], "expected": 1}
+    return {f"functions/{name}.py": f"def {name}():\n    return 1\n", f"evals/cases/{name}.jsonl": [case]}
