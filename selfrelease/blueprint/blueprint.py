@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from selfrelease.blueprint import layout
@@ -17,6 +17,8 @@ from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.errors import InputError
 from selfrelease.git.objects import store_files
 from selfrelease.git.snapshot import EXECUTABLE, SUBMODULE, SYMLINK, Snapshot, is_within
+
+CASE_FILES_REMEMBERED = 2048
 
 
 def matches(path: str, pattern: str) -> bool:
@@ -31,6 +33,12 @@ def in_scope(path: str, folder: str, scope: Sequence[str]) -> bool:
     patterns = [posixpath.normpath(f"{folder}/{pattern}") for pattern in scope]
     patterns += [pattern for pattern in scope if re.match(r"[^*?\[]+/", pattern)]
     return any(matches(path, pattern) for pattern in patterns)
+
+
+@lru_cache(maxsize=CASE_FILES_REMEMBERED)
+def _cases_of(path: str, content: bytes, columns: tuple[tuple[str, str], ...]) -> list[Case]:
+    """Both sides nearly always have the same file, which is then read once and held once."""
+    return list(read_cases(path, content, dict(columns)))
 
 
 class Blueprint:
@@ -85,7 +93,7 @@ class Blueprint:
         cases = [
             case
             for path, content in self._read(inner_folder, is_case_file)
-            for case in read_cases(path, content, self.settings.columns)
+            for case in _cases_of(path, content, tuple(self.settings.columns.items()))
         ]
         require_unique_ids(cases)
         return cases

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from selfrelease.cache import DEFAULT_LIMIT_MB
 from selfrelease.decision.policy import Names, Policy, Strict
 from selfrelease.model.budget import Price
 from selfrelease.model.settings import EngineSettings
@@ -37,6 +38,7 @@ class Config(Strict):
     main: str | None = None
     engine: EngineSettings = EngineSettings()
     prices: dict[str, Price] = {}
+    cache_mb: float = Field(DEFAULT_LIMIT_MB, gt=0)
     usage_log: bool = True
 
 

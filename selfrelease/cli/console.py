@@ -45,9 +45,9 @@ class ConsoleProgress(Progress):
     def begin(self, title: str, total: int) -> None:
         self._title, self._done, self._total, self._began = one_line(title), 0, total, time.monotonic()
 
-    def advance(self) -> None:
+    def advance(self, count: int) -> None:
         with self._lock:
-            self._done += 1
+            self._done += count
             now = time.monotonic()
             if now < self._next or self._done == self._total:
                 return

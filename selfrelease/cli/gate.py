@@ -30,6 +30,7 @@ from selfrelease.report.terminal import next_step
     "--out", metavar="DIR", type=click.Path(path_type=Path), help="With --dry-run, save it for `apply`."
 )
 @push_option
+@click.option("--cluster", metavar="ADDRESS", help="Run the cases on this Dask scheduler's workers.")
 @click.option("--approve", metavar="COMMIT", help="Vouch for what the gate cannot test in this commit.")
 @click.option(
     "--waive", metavar="CASE", multiple=True, help="Accept a deliberate regression. May be repeated."
@@ -43,6 +44,7 @@ def command(
     dry_run: bool,
     out: Path | None,
     push: str | None,
+    cluster: str | None,
     approve: str | None,
     waive: tuple[str, ...],
     reason: tuple[str, ...],
@@ -56,7 +58,7 @@ def command(
     grants = Grants(approve, _waivers(waive, reason))
     if out and not dry_run:
         raise InputError("--out saves a dry run for `apply`", "Add --dry-run.")
-    with open_session(options, push) as session:
+    with open_session(options, push, cluster) as session:
         verdict = gate(session, branch, grants, dry_run=dry_run, mode="check" if check else "release")
     if out:
         save(verdict, start_folder() / out)
@@ -66,6 +68,7 @@ def command(
         *(["--check"] if check else []),
         *(["--push", push] if push else []),
     ]
+    again += ["--cluster", cluster] if cluster else []
     again += ["--approve", verdict.approved[:12]] if verdict.approved else []
     again += [word for each in grants.waivers for word in ("--waive", each.case, "--reason", each.reason)]
     step = next_step(verdict, program(), ["gate", *again], applied=not dry_run)

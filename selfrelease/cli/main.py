@@ -30,6 +30,7 @@ COMMANDS = {
     "rollback": "Undo a release, as a new release.",
     "restore": "Bring a discarded candidate back as a branch.",
     "verify": "Check main against the audit trail.",
+    "cache": "Show or prune the cache of runs and model replies.",
     "compare": "Find the flips between result files of any other harness.",
 }
 

@@ -101,5 +101,5 @@ def open_history(blueprint: str | None = None) -> Project:
     return project
 
 
-def open_session(options: Options, remote: str | None = None) -> Session:
-    return Session(open_project(remote), options, ConsoleProgress())
+def open_session(options: Options, remote: str | None = None, cluster: str | None = None) -> Session:
+    return Session(open_project(remote), options, ConsoleProgress(), cluster)

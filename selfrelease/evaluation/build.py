@@ -1,13 +1,13 @@
 """One side of a comparison: a version of a blueprint that can attempt any kind of case."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
-from selfrelease.cache import key_of
 from selfrelease.errors import InputError, OutageError
 from selfrelease.evaluation.deployment import Deployment, Run
 from selfrelease.evaluation.environment import Environment
@@ -55,11 +55,22 @@ class Build:
 
         With a file to watch, the output is what the sandbox's tracer saw in it.
         """
-        subject = self._subject(case)
+        return self.attempt_many([case], trial, tests, watching)[0]
+
+    def attempt_many(
+        self,
+        cases: Sequence[Case],
+        trial: str | None,
+        tests: Tests | None = None,
+        watching: str | None = None,
+    ) -> list[Run]:
+        """The cases must share their subject."""
+        subject = self._subject(cases[0])
         if isinstance(subject, Failure):
-            return Run(failure=subject)
-        job = {**case.job, "watch": watching} if watching else case.job
-        return self._deployment(tests).run(subject, job, trial and key_of(case.id, trial))
+            return [Run(failure=subject)] * len(cases)
+        extra = {"watch": watching} if watching else {}
+        jobs = [({**case.job, **extra}, trial and f"{trial} {case.id}") for case in cases]
+        return self._deployment(tests).run_many(subject, jobs)
 
     def collect(self, file: str, tests: Tests) -> list[str] | None:
         """The ids of a file's tests, or None if pytest cannot collect it on this side."""
@@ -122,6 +133,7 @@ class Build:
                     preload=[*self._mentions, *(["pytest"] if tests else [])],
                     program=self._program(),
                     lanes=self.environment.session.jobs(calls_models=self.calls_models),
+                    may_travel=tests is None,
                 )
             return self._deployments[tests]
 

@@ -1,6 +1,7 @@
 """Runs and scores cases on versions of one blueprint, all under the same judge."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from typing import Self
 
@@ -10,6 +11,7 @@ from selfrelease.decision.rules import counted
 from selfrelease.errors import BudgetError, InputError, OutageError
 from selfrelease.evaluation.build import Build
 from selfrelease.evaluation.environment import Environment
+from selfrelease.evaluation.pool import Pace
 from selfrelease.evaluation.scoring import CRITIC, Result, Scoring
 from selfrelease.evaluation.session import Session
 from selfrelease.evaluation.suite import Suite
@@ -31,26 +33,35 @@ class Runner:
     def build(self, version: Blueprint) -> Build:
         return self._resources.enter_context(contextlib.closing(Build(self.environment, version)))
 
-    def jobs(self, builds: Sequence[Build], cases: Sequence[Case]) -> int:
-        judged = any(self.scoring.scorer_of(case) == CRITIC for case in cases)
-        return self.session.jobs(calls_models=judged or any(build.calls_models for build in builds))
+    def pace(self, builds: Sequence[Build], cases: Sequence[Case]) -> Pace:
+        judged = CRITIC in map(self.scoring.scorer_of, cases)
+        calls_models = judged or any(build.calls_models for build in builds)
+        waits = calls_models or self.judge.settings.network
+        return Pace(self.session.jobs(calls_models=calls_models), in_batches=not waits)
 
-    def result(self, build: Build, suite: Suite, case: Case, trial: str) -> Result:
-        run = build.attempt(case, trial, suite.tests.get(case.id))
-        return self.scoring.score(case, run, spelt=build.answers_in_text(case))
+    def trial(self, build: Build, suite: Suite, cases: Sequence[Case], trial: str) -> list[Result]:
+        results = []
+        for (*_, tests), group in itertools.groupby(
+            cases, lambda case: (*_subject(case), suite.tests.get(case.id))
+        ):
+            alike = list(group)
+            spelt, runs = build.answers_in_text(alike[0]), build.attempt_many(alike, trial, tests)
+            results += [
+                self.scoring.score(case, run, spelt=spelt) for case, run in zip(alike, runs, strict=True)
+            ]
+        return results
 
     def results(self, build: Build, suite: Suite, trials: int = 1) -> list[Result]:
         """In the suite's order. These are the trials of a gate's first pass, so it need not repeat them."""
         self.scoring.check(suite.cases)
         found: dict[tuple[str, str], Result] = {}
 
-        def run(case: Case) -> None:
+        def run(cases: Sequence[Case]) -> None:
             for trial in first_trials(trials):
-                found[case.id, trial] = self.result(build, suite, case, trial)
+                found.update({(each.case.id, trial): each for each in self.trial(build, suite, cases, trial)})
 
-        self.session.each(
-            f"Running {self.judge.name}", by_subject(suite.cases), run, self.jobs([build], suite.cases)
-        )
+        pace = self.pace([build], suite.cases)
+        self.session.in_batches(f"Running {self.judge.name}", by_subject(suite.cases), run, pace)
         return [found[case.id, trial] for case in suite.cases for trial in first_trials(trials)]
 
     def require_scored(self, results: Sequence[Result]) -> None:
@@ -67,4 +78,8 @@ def first_trials(count: int) -> list[str]:
 
 def by_subject(cases: Sequence[Case]) -> list[Case]:
     """A lane holds one subject, so cases that share one should follow each other."""
-    return sorted(cases, key=lambda case: (case.test_file or "", case.function or ""))
+    return sorted(cases, key=_subject)
+
+
+def _subject(case: Case) -> tuple[str, str]:
+    return case.test_file or "", case.function or ""

@@ -1,5 +1,6 @@
 """What one command shares among all that it runs: the cache, the budget and the choice of sandbox."""
 
+import importlib.util
 import os
 import threading
 import time
@@ -7,12 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.project import Project
 from selfrelease.cache import Cache
 from selfrelease.decision.verdict import Usage
+from selfrelease.errors import InputError
+from selfrelease.evaluation.pool import Pace, work_through
 from selfrelease.evaluation.progress import Progress
 from selfrelease.model.budget import Budget
 from selfrelease.model.engine import Engine
@@ -21,9 +24,13 @@ from selfrelease.sandbox.backends import Backend
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
 
+if TYPE_CHECKING:
+    from selfrelease.evaluation.cluster.caller import Cluster
+
 T = TypeVar("T")
 
 JOBS_WITH_A_MODEL = 8
+WEAKEST_FIRST: tuple[Backend, ...] = ("none", "landlock", "bubblewrap")
 
 
 @dataclass(frozen=True)
@@ -36,11 +43,13 @@ class Options:
 
 
 class Session:
-    def __init__(self, project: Project, options: Options, progress: Progress | None = None) -> None:
+    def __init__(
+        self, project: Project, options: Options, progress: Progress | None = None, cluster: str | None = None
+    ) -> None:
         self.project, self.options, self.progress = project, options, progress or Progress()
         self.budget = Budget(project.config.prices, options.max_calls, options.budget_usd)
         self.engine = Engine(project.config.engine, self.budget, options.model)
-        self.cache = Cache(project.cache_folder)
+        self.cache = Cache(project.cache_folder, project.config.cache_mb)
         self.replay = Replay(self.cache, self.budget)
         self.backend: Backend | None = None
         """Chosen when the first tree is deployed."""
@@ -48,11 +57,14 @@ class Session:
         self._lock = threading.Lock()
         self._runs = self._cached_runs = 0
         self._started = time.monotonic()
+        self.cluster = _connect(cluster, options.sandbox) if cluster else None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self.cluster:
+            self.cluster.close()
         self.cache.close()
 
     def interpreter(self, executable: str) -> Interpreter:
@@ -64,6 +76,12 @@ class Session:
         self.backend = self.backend or choose_backend(self.options.sandbox, interpreter)
         return self.backend
 
+    @property
+    def sandbox(self) -> Backend | None:
+        """The weakest that has run anything, here or on a cluster."""
+        used = {self.backend, self.cluster.machine.backend if self.cluster and self.cluster.machine else None}
+        return next((each for each in WEAKEST_FIRST if each in used), None)
+
     @cached_property
     def private_folders(self) -> tuple[Path, ...]:
         """Wherever expected answers lie on disk."""
@@ -73,11 +91,12 @@ class Session:
 
     def jobs(self, *, calls_models: bool) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = 2 * self.cluster.threads if self.cluster else cores  # one batch runs while the next travels
         return self.options.jobs or (max(cores, JOBS_WITH_A_MODEL) if calls_models else cores)
 
-    def count_run(self, *, cached: bool) -> None:
+    def count_runs(self, runs: int, cached: int) -> None:
         with self._lock:
-            self._runs += 1
+            self._runs += runs
             self._cached_runs += cached
 
     def usage(self) -> Usage:
@@ -94,30 +113,25 @@ class Session:
         )
 
     def each(self, title: str, items: Sequence[T], work: Callable[[T], None], jobs: int) -> None:
-        """Work through the items in threads. The first error stops them all."""
-        waiting = iter(items)
-        errors: list[BaseException] = []
+        self.in_batches(title, items, lambda batch: work(batch[0]), Pace(jobs))
 
-        def take_items() -> None:
-            try:
-                for item in waiting:
-                    if errors:
-                        return
-                    work(item)
-                    self.progress.advance()
-            except BaseException as error:
-                errors.append(error)
+    def in_batches(
+        self, title: str, items: Sequence[T], work: Callable[[Sequence[T]], None], pace: Pace
+    ) -> None:
+        def counted(batch: Sequence[T]) -> None:
+            work(batch)
+            self.progress.advance(len(batch))
 
-        # Daemons, unlike an executor's threads, let Ctrl-C end a command that waits for a provider.
-        threads = [threading.Thread(target=take_items, daemon=True) for _ in items[:jobs]]
         self.progress.begin(title, len(items))
         try:
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                thread.join()
-        except KeyboardInterrupt as interrupt:
-            errors.insert(0, interrupt)
-        self.progress.end()
-        if errors:
-            raise errors[0]
+            work_through(items, counted, pace)
+        finally:
+            self.progress.end()
+
+
+def _connect(address: str, sandbox: str) -> "Cluster":
+    if importlib.util.find_spec("distributed") is None:
+        raise InputError("--cluster needs Dask", "In a clone of selfrelease, run `pip install '.[dask]'`.")
+    from selfrelease.evaluation.cluster.caller import Cluster
+
+    return Cluster(address, sandbox)

@@ -12,8 +12,8 @@ class DirtyCheckoutError(Exception):
 
 
 class Checkout:
-    def __init__(self, folder: Path, old: str, new: str) -> None:
-        self._repository = Repository(folder)
+    def __init__(self, folder: Path, old: str, new: str, turn: int) -> None:
+        self._repository = Repository(folder).surviving(turn)
         self._old, self._new = old, new
         self._before, self._after = (Snapshot.of(self._repository, commit) for commit in (old, new))
 

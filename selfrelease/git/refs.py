@@ -1,9 +1,10 @@
 """Moves several refs at once, each only from the value that we expect it to have."""
 
+import contextlib
+import fcntl
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 from selfrelease.errors import InputError
@@ -12,6 +13,8 @@ from selfrelease.git.repository import Repository
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 3
+TURN = "selfrelease/turn"
+"""From the git folder. Whichever of our commands moves refs holds this file."""
 
 
 class RefUpdate(NamedTuple):
@@ -33,29 +36,50 @@ class RefsRefusedError(Exception):
     """A ref had another value, or was locked. None was changed."""
 
 
-@contextmanager
-def transaction(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> Iterator[None]:
-    """Lock the refs, run the block, then move them all. If the block raises, none moves."""
-    process = repository.start("update-ref", "-m", reflog, "--stdin")
+@contextlib.contextmanager
+def transaction(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> Iterator[int]:
+    """Lock the refs, run the block, then move them all. If the block raises, none moves.
 
-    def step(commands: str, confirmation: bytes) -> None:
-        process.stdin.write(commands.encode())
-        process.stdin.flush()
-        # An aborted transaction can exit with 0, so only git's own word counts.
-        if confirmation not in iter(process.stdout.readline, b""):
-            raise RefsRefusedError(process.stderr.readline().decode(errors="replace").strip())
+    The block gets the turn's descriptor, for any other git that must finish even if we are killed.
+    """
+    with _turn(repository) as turn:
+        process = repository.surviving(turn).start("update-ref", "-m", reflog, "--stdin")
 
-    try:
-        step("start\n" + "".join(update.command() for update in updates) + "prepare\n", b"prepare: ok\n")
-        yield
-        step("commit\n", b"commit: ok\n")
-    finally:
-        process.communicate()
+        def step(commands: str, confirmation: bytes) -> None:
+            process.stdin.write(commands.encode())
+            process.stdin.flush()
+            # An aborted transaction can exit with 0, so only git's own word counts.
+            if confirmation not in iter(process.stdout.readline, b""):
+                raise RefsRefusedError(process.stderr.readline().decode(errors="replace").strip())
+
+        try:
+            step("start\n" + "".join(update.command() for update in updates) + "prepare\n", b"prepare: ok\n")
+            yield turn
+            step("commit\n", b"commit: ok\n")
+        finally:
+            process.communicate()
 
 
 def update_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> None:
     with transaction(repository, updates, reflog):
         pass
+
+
+def await_turn(repository: Repository) -> None:
+    """So that refs are not read while the git of a command that was killed is still moving them."""
+    if (repository.git_dir / TURN).exists():
+        with contextlib.suppress(OSError), _turn(repository):  # a read-only clone has nobody to wait for
+            pass
+
+
+@contextlib.contextmanager
+def _turn(repository: Repository) -> Iterator[int]:
+    """The kernel frees it with its last holder, so unlike git's own locks it is never left behind."""
+    path = repository.git_dir / TURN
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file.fileno()
 
 
 def in_turn(attempt: Callable[[], T]) -> T:
@@ -71,6 +95,8 @@ def in_turn(attempt: Callable[[], T]) -> T:
             elif time.monotonic() > deadline:
                 raise InputError(
                     f"git would not record it: {refusal}",
-                    "If that names a .lock file and no other git is running, delete it, and run this again.",
+                    "If that names a .lock file and no other git is running, delete it, and run this again."
+                    if "File exists" in refusal
+                    else "Mend that, and run this again.",
                 ) from None
             time.sleep(random.uniform(0.02, 0.2))

@@ -1,9 +1,11 @@
 """A git repository: running commands, and reading refs and history."""
 
+import copy
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import git
 
@@ -21,7 +23,10 @@ _ENVIRONMENT = {
 class GitError(SelfreleaseError):
     def __init__(self, command: str, stderr: str) -> None:
         self.detail = " ".join(stderr.split())
-        super().__init__(f"git {command} failed: {self.detail}")
+        is_full = "No space left" in stderr or "quota exceeded" in stderr
+        self.exit_code = InputError.exit_code if is_full else self.exit_code
+        fix = "Free some disk space, and run the command again." if is_full else ""
+        super().__init__(f"git {command} failed: {self.detail}", fix)
 
 
 class NotARepositoryError(InputError):
@@ -39,6 +44,7 @@ class Repository:
 
     def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
         self._environment = {**_ENVIRONMENT, **(environment or {})}
+        self._spawning: dict[str, Any] = {}
         self.folder = folder.resolve()
         if not self.folder.is_dir():
             raise InputError(f"{folder} is not a folder", "Check the path given to -C.")
@@ -62,6 +68,12 @@ class Repository:
         git.Repo.init(folder, initial_branch=branch, expand_vars=False).close()
         return cls(folder, environment)
 
+    def surviving(self, descriptor: int) -> "Repository":
+        """Its gits hold the descriptor, and are spared a signal to our group, so they leave no lock."""
+        survivor = copy.copy(self)
+        survivor._spawning = {"start_new_session": True, "pass_fds": [descriptor]}
+        return survivor
+
     def start(self, *arguments: str, environment: Mapping[str, str] | None = None) -> git.Git.AutoInterrupt:
         """A running git with its streams piped. It is killed when the result is dropped."""
         process: git.Git.AutoInterrupt = git.Git(self.folder).execute(
@@ -69,6 +81,7 @@ class Repository:
             as_process=True,
             istream=subprocess.PIPE,
             env={**self._environment, **(environment or {})},
+            **self._spawning,
         )
         return process
 

@@ -14,6 +14,9 @@ from selfrelease.git.repository import Repository
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
+Contents = dict[str, tuple[str, bytes]]
+"""Each file's mode and content, by its path."""
+
 
 class Entry(NamedTuple):
     mode: str
@@ -73,17 +76,24 @@ class Snapshot:
             raise InputError(f"git lacks the content of {wanted[contents.index(None)]}", "Run `git fsck`.")
         return {path: content or b"" for path, content in zip(wanted, contents, strict=True)}
 
+    def contents(self) -> Contents:
+        return {
+            path: (self.entries[path].mode, content) for path, content in self.read_many(self.entries).items()
+        }
+
     def write_to(self, folder: Path) -> None:
-        contents = self.read_many(self.entries)
-        for path in contents:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        # Every folder exists before any link does, so nothing is written through one.
-        for path, content in contents.items():
-            mode = self.entries[path].mode
-            if mode == SYMLINK:
-                (folder / path).symlink_to(os.fsdecode(content))
-                continue
-            with (folder / path).open("xb") as file:
-                file.write(content)
-            if mode == EXECUTABLE:
-                (folder / path).chmod(0o755)
+        write_contents(self.contents(), folder)
+
+
+def write_contents(contents: Contents, folder: Path) -> None:
+    # Every folder exists before any link does, so nothing is written through one.
+    for parent in {os.path.dirname(path) for path in contents}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    for path, (mode, content) in contents.items():
+        if mode == SYMLINK:
+            (folder / path).symlink_to(os.fsdecode(content))
+            continue
+        with open(f"{folder}/{path}", "xb") as file:
+            file.write(content)
+        if mode == EXECUTABLE:
+            (folder / path).chmod(0o755)

@@ -21,9 +21,7 @@ def decision_for(project: Project, ref: str) -> AuditRecord:
 
 
 def on_branch(history: History, branch: str) -> list[AuditRecord]:
-    """A ref's name holds no space, so the subject's second word is the whole of it."""
-    names = (f"{branch}:", f"{CANDIDATE_PREFIX}{branch}:")
-    return [each for each in history.decisions() if each.subject.partition(" ")[2].partition(" ")[0] in names]
+    return history.on_branch(branch) or history.on_branch(CANDIDATE_PREFIX + branch)
 
 
 def release_record(decisions: list[AuditRecord], message: str) -> AuditRecord | None:

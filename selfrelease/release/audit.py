@@ -30,6 +30,11 @@ def append(project: Project, files: Snapshot, message: str, keeps_alive: list[st
     return RefUpdate(AUDIT_REF, local, commit)
 
 
+def keep_trail(project: Project) -> RefUpdate:
+    """Adds no record, but publishes any that the remote lacks."""
+    return RefUpdate(AUDIT_REF, project.repository.branch_tip(AUDIT_BRANCH), tip_of(project))
+
+
 def tip_of(project: Project) -> str | None:
     local = project.repository.branch_tip(AUDIT_BRANCH)
     return joined(project.repository, local, project.published_tip(AUDIT_BRANCH))

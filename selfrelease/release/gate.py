@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.blueprint.functions import refuse_cycles
+from selfrelease.blueprint.project import Project
 from selfrelease.decision.rules import Reason, Rules, some_of
 from selfrelease.decision.verdict import Comparison, Mode, Verdict, Waiver
 from selfrelease.errors import BudgetError, InputError, OutageError
@@ -11,8 +12,10 @@ from selfrelease.evaluation.comparison import PairedRun
 from selfrelease.evaluation.runner import Runner
 from selfrelease.evaluation.session import Session
 from selfrelease.evaluation.suite import Suite
+from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
+from selfrelease.release.history import History
 from selfrelease.release.marks import SymptomTargets, mark_cases
 from selfrelease.release.promotion import apply
 
@@ -30,7 +33,13 @@ def gate(
 ) -> Verdict:
     if not dry_run:
         session.project.repository.require_identity()
-    candidate = Candidate.pin(session.project, branch, mode)
+    await_turn(session.project.repository)
+    try:
+        candidate = Candidate.pin(session.project, branch, mode)
+    except InputError:
+        if not dry_run and mode == "release" and (done := _just_decided(session.project, branch)):
+            return done
+        raise
     verdict = decide(session, candidate, grants)
     return verdict if dry_run else apply(candidate, verdict)
 
@@ -49,7 +58,7 @@ def decide(session: Session, candidate: Candidate, grants: Grants) -> Verdict:
     else:
         _require_known_waivers(grants, comparisons)
     usage = session.usage().since(spent_before)
-    verdict = judge(replace(verdict, sandbox=session.backend, usage=usage), diff, comparisons)
+    verdict = judge(replace(verdict, sandbox=session.sandbox, usage=usage), diff, comparisons)
     return _blame_halt(verdict, session.engine.halt)
 
 
@@ -101,6 +110,21 @@ def judge(verdict: Verdict, diff: DiffCheck, comparisons: dict[str, Comparison])
         if name not in removed
     ]
     return replace(verdict, blueprints=comparisons).because(*reasons)
+
+
+def _just_decided(project: Project, named: str | None) -> Verdict | None:
+    """The verdict of a gate that was cut off once it had applied it, if nothing has happened since."""
+    repository = project.repository
+    branch = (named or repository.current_branch() or "").removeprefix("refs/heads/")
+    for record in [each for each in History(project).on_branch(branch) if each.mode == "release"][:1]:
+        verdict = record.verdict
+        left = verdict.tree if verdict.moves_main else repository.tree_of(str(verdict.base))
+        if left == repository.tree_of(project.main_tip()) and project.tip_of(branch) in (
+            None,
+            verdict.commit,
+        ):
+            return replace(verdict, warnings=[*verdict.warnings, "This was decided before. Nothing ran now."])
+    return None
 
 
 def _compare(session: Session, candidate: Candidate, touched: Touched, grants: Grants) -> Comparison:

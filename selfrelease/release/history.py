@@ -95,6 +95,10 @@ class History:
             None,
         )
 
+    def on_branch(self, branch: str) -> list[AuditRecord]:
+        """A ref's name holds no space, so the subject's second word is the whole of it."""
+        return [each for each in self.decisions() if each.subject.partition(" ")[2].startswith(f"{branch}: ")]
+
     def notes(self, records: Sequence[AuditRecord], name: str) -> list[bytes | None]:
         return self._repository.blobs([f"{each.commit}:{record.NOTES}/{name}" for each in records])
 

@@ -10,8 +10,9 @@ from selfrelease.git.checkout import Checkout, DirtyCheckoutError
 from selfrelease.git.objects import write_commit
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, in_turn, transaction
 from selfrelease.git.repository import Repository
-from selfrelease.release.audit import append_record
+from selfrelease.release.audit import append_record, keep_trail
 from selfrelease.release.candidate import CANDIDATE_PREFIX, Candidate
+from selfrelease.release.history import History
 from selfrelease.release.messages import release_message
 from selfrelease.release.remote import publish
 
@@ -48,6 +49,8 @@ def _plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpda
         release = write_commit(repository, candidate.tree, parents, release_message(verdict))
         updates.append(RefUpdate(f"refs/heads/{candidate.project.main_branch}", candidate.base, release))
         updates += [RefUpdate(f"refs/tags/{tag}", None, release) for tag in verdict.releases]
+    elif History(candidate.project).record_of(verdict):
+        return verdict, [keep_trail(candidate.project)]  # the same decision again, as after a kill
     return verdict, [*updates, append_record(candidate, verdict)]
 
 
@@ -85,12 +88,12 @@ def _followed_locally(candidate: Candidate, verdict: Verdict, updates: Sequence[
 def move_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> None:
     """A checkout that did not follow its branch would undo the release with the user's next commit."""
     moving = {update.ref: (update.old, update.new) for update in updates if update.old and update.new}
-    checkouts = [
-        Checkout(worktree.path, *moving[f"refs/heads/{worktree.branch}"])
-        for worktree in repository.worktrees()
-        if f"refs/heads/{worktree.branch}" in moving
-    ]
-    with transaction(repository, updates, reflog):
+    with transaction(repository, updates, reflog) as turn:
+        checkouts = [
+            Checkout(worktree.path, *moving[f"refs/heads/{worktree.branch}"], turn)
+            for worktree in (repository.worktrees() if moving else [])
+            if f"refs/heads/{worktree.branch}" in moving
+        ]
         for checkout in checkouts:
             checkout.check()
         for checkout in checkouts:

@@ -27,6 +27,8 @@ class Interpreter:
     editable: dict[str, Path]
     """The source folders of editable installs, by package."""
     fingerprint: str
+    inventory: str
+    """Of the versions alone, so that it is equal on machines that were set up alike."""
 
     @classmethod
     def inspect(cls, executable: str) -> "Interpreter":
@@ -60,6 +62,7 @@ class Interpreter:
             packages=frozenset(map(_package, metadata)),
             editable=editable,
             fingerprint=key_of(real, version, state),
+            inventory=key_of(version, sorted(found.name for found in metadata)),
         )
 
 

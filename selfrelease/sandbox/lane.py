@@ -4,24 +4,22 @@ import contextlib
 import select
 import socket
 import time
-from typing import Any, Protocol
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from selfrelease.errors import OutageError
+from selfrelease.model.switchboard import Switchboard
 from selfrelease.sandbox.outcome import Failure, Outcome
 from selfrelease.sandbox.worker.wire import MAX_RESULT_BYTES, Message, encode
 
 START_SECONDS = 60
+BATCH_BYTES = 32_000
 
-
-class Switchboard(Protocol):
-    """Takes the connections that a job makes to its OPENAI_BASE_URL."""
-
-    def connect(self, connection: socket.socket, token: str) -> None: ...
-
-    def excused_seconds(self) -> float:
-        """How long the job has been kept waiting, which does not count against its timeout."""
+SwitchboardFor = Callable[[int], Switchboard] | None
+"""Asked once for each job that calls a model, with its place among the jobs."""
 
 
 class _Result(BaseModel):
@@ -30,9 +28,10 @@ class _Result(BaseModel):
 
 
 class _Report(BaseModel):
-    result: _Result = _Result()
+    result: _Result = Field(default_factory=_Result)
     printed: str = ""
     retire: bool = False
+    seconds: float = Field(0, ge=0, allow_inf_nan=False)
 
 
 class _EndedError(Exception):
@@ -46,6 +45,10 @@ class Lane:
         self.usable = True
         self._channel, self._lifeline, self._token = channel, lifeline, token
         self._loaded = False
+        self._lines: deque[bytes] = deque()
+        self._partial, self._place = b"", 0
+        self._switchboard_for: SwitchboardFor = None
+        self._switchboard: Switchboard | None = None
         channel.settimeout(START_SECONDS)
         descriptors: list[int] = []
         with contextlib.suppress(OSError):
@@ -57,29 +60,35 @@ class Lane:
             raise OutageError("a lane did not start")
         self._listener = socket.socket(fileno=descriptors[0])
         self._listener.setblocking(False)
-        self._poll = select.poll()
+        self._poll, self._reports = select.poll(), select.poll()
+        self._reports.register(channel, select.POLLIN)
         self._poll.register(channel, select.POLLIN)
         self._poll.register(self._listener, select.POLLIN)
 
-    def run(self, job: Message, timeout: float, switchboard: Switchboard | None) -> Outcome:
+    def run(
+        self, jobs: Sequence[Message], timeout: float, switchboard_for: SwitchboardFor
+    ) -> Iterator[Outcome]:
+        """Gives at least the first job's outcome, and no more once the lane is spent."""
+        self.usable, self._switchboard_for, self._place, self._switchboard = False, switchboard_for, 0, None
         try:
             if not self._loaded:  # with a timeout of its own, so that a lane's first case is no worse off
-                self._await_report(timeout, switchboard)
+                self._await_report(timeout)
                 self._loaded = True
-            started = time.monotonic()
-            with contextlib.suppress(OSError):  # a dead lane is explained by its keeper, below
-                self._channel.sendall(encode(job))
-            report = self._await_report(timeout, switchboard)
+            sent = self._send(jobs)
+            for self._place in range(sent):
+                report = self._await_report(timeout)
+                self._switchboard, self.usable = None, self._place == sent - 1 and not report.retire
+                result = report.result
+                yield Outcome(
+                    output=result.output,
+                    failure=result.failure,
+                    printed=report.printed,
+                    seconds=report.seconds,
+                )
+                if report.retire:
+                    return
         except _EndedError as ended:
-            self.usable = False
-            return ended.outcome
-        self.usable = not report.retire
-        return Outcome(
-            output=report.result.output,
-            failure=report.result.failure,
-            printed=report.printed,
-            seconds=time.monotonic() - started,
-        )
+            yield ended.outcome
 
     def interrupt(self) -> None:
         """Have the keeper kill the lane. May be called from any thread."""
@@ -93,27 +102,46 @@ class Lane:
         for connection in (self._channel, self._lifeline, self._listener):
             connection.close()
 
-    def _await_report(self, timeout: float, switchboard: Switchboard | None) -> _Report:
-        excused = switchboard.excused_seconds if switchboard else float
-        deadline = time.monotonic() + timeout - excused()
-        received = bytearray()
-        while not received.endswith(b"\n"):
-            remaining = deadline + excused() - time.monotonic()
+    def _send(self, jobs: Sequence[Message]) -> int:
+        """As many as the socket holds. More could leave both ends waiting to write."""
+        lines: list[bytes] = []
+        room = BATCH_BYTES
+        for job in jobs:
+            line = encode(job)
+            if (room := room - len(line)) < 0 and lines:
+                break
+            lines.append(line[:-1])
+        with contextlib.suppress(OSError):  # a dead lane is explained by its keeper, once we read
+            self._channel.sendall(b"[%s]\n" % b",".join(lines))
+        return len(lines)
+
+    def _await_report(self, timeout: float) -> _Report:
+        deadline = time.monotonic() + timeout - self._excused_seconds()
+        while not self._lines:
+            remaining = deadline + self._excused_seconds() - time.monotonic()
             if remaining <= 0:
-                raise _EndedError(Outcome.failed("timeout", f"gave no answer within {timeout:g} s (timeout)"))
-            for descriptor, _ in self._poll.poll(1000 * min(remaining, 60)):
-                if descriptor == self._listener.fileno():
-                    self._accept(switchboard)
-                else:
-                    received += self._read()
-            if len(received) > 2 * MAX_RESULT_BYTES:
+                raise _EndedError(_timed_out(timeout))
+            ready = [descriptor for descriptor, _ in self._poll.poll(1000 * min(remaining, 60))]
+            # Reports first: a connection may be that of the job after the one that we await.
+            if self._channel.fileno() in ready or (ready and self._reports.poll(0)):
+                *lines, self._partial = (self._partial + self._read()).split(b"\n")
+                self._lines.extend(lines)
+            elif ready:
+                self._accept()
+            if len(self._partial) > 2 * MAX_RESULT_BYTES:
                 raise _EndedError(Outcome.failed("output", "flooded the sandbox's channel"))
         try:
-            return _Report.model_validate_json(received)
+            report = _Report.model_validate_json(self._lines.popleft())
         except ValidationError:
             raise _EndedError(
                 Outcome.failed("not-json", "gave an answer that cannot be read as JSON")
             ) from None
+        if self._switchboard is None and report.seconds > timeout:  # it ran on while we were busy
+            raise _EndedError(_timed_out(timeout))
+        return report
+
+    def _excused_seconds(self) -> float:
+        return self._switchboard.excused_seconds() if self._switchboard else 0
 
     def _read(self) -> bytes:
         with contextlib.suppress(OSError):
@@ -126,13 +154,14 @@ class Lane:
             raise _EndedError(Outcome.failed("crash", "closed the sandbox's channel"))
         raise _EndedError(Outcome.failed("outage", "the sandbox was killed from outside"))
 
-    def _accept(self, switchboard: Switchboard | None) -> None:
+    def _accept(self) -> None:
         try:
             connection, _ = self._listener.accept()
         except OSError:
             return
-        if switchboard:
-            switchboard.connect(connection, self._token)
+        if self._switchboard_for:
+            self._switchboard = self._switchboard or self._switchboard_for(self._place)
+            self._switchboard.connect(connection, self._token)
         else:
             connection.close()
 
@@ -145,3 +174,7 @@ class Lane:
             return None
         except OSError:
             return b""
+
+
+def _timed_out(timeout: float) -> Outcome:
+    return Outcome.failed("timeout", f"gave no answer within {timeout:g} s (timeout)")

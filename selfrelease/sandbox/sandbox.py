@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from selfrelease.errors import OutageError
 from selfrelease.sandbox.backends import WORKER, Backend, launch_command, scratch_inside, tree_inside
 from selfrelease.sandbox.exposure import Exposure, installed_under
 from selfrelease.sandbox.interpreter import Interpreter
-from selfrelease.sandbox.lane import START_SECONDS, Lane, Switchboard
+from selfrelease.sandbox.lane import START_SECONDS, Lane, SwitchboardFor
 from selfrelease.sandbox.outcome import Outcome
 from selfrelease.sandbox.worker.wire import Message, encode
 
@@ -51,14 +52,23 @@ class Sandbox:
         self._busy: set[Lane] = set()
         self._token = "selfrelease-" + secrets.token_hex(12)
 
-    def run(
-        self, subject: Message, job: Message, timeout: float, switchboard: Switchboard | None = None
-    ) -> Outcome:
-        lane = self._take_lane(subject)
-        try:
-            return lane.run(job, timeout, switchboard)
-        finally:
-            self._give_back(lane)
+    def run(self, subject: Message, job: Message, timeout: float) -> Outcome:
+        [outcome] = self.run_many(subject, [job], timeout, None)
+        return outcome
+
+    def run_many(
+        self, subject: Message, jobs: Sequence[Message], timeout: float, switchboard_for: SwitchboardFor
+    ) -> Iterator[Outcome]:
+        """One after another, with a new lane wherever a job spends the last."""
+        done = 0
+        while done < len(jobs):
+            lane = self._take_lane(subject)
+            try:
+                for outcome in lane.run(jobs[done:], timeout, _shifted(switchboard_for, done)):
+                    done += 1
+                    yield outcome
+            finally:
+                self._give_back(lane)
 
     def close(self) -> None:
         with self._lock:
@@ -180,3 +190,7 @@ class Sandbox:
             lines = self._log.read().decode(errors="replace").strip().splitlines()
         cause = lines[-1] if lines else str(error).rstrip(".")
         return f"The {self._spec.backend} sandbox did not start ({cause})"
+
+
+def _shifted(switchboard_for: SwitchboardFor, start: int) -> SwitchboardFor:
+    return (lambda place: switchboard_for(start + place)) if switchboard_for else None

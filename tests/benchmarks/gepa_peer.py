@@ -1,4 +1,4 @@
-"""GEPA rewriting a system prompt, with its default settings and a budget of model calls."""
+"""GEPA rewriting a system prompt, with a budget of model calls."""
 
 import contextlib
 import json
@@ -13,6 +13,10 @@ from gepa.adapters.default_adapter.default_adapter import DefaultAdapter, Evalua
 from selfrelease.cache import Cache, key_of
 
 CALLS_AT_ONCE = 8
+ANSWER_TOKENS = 24
+"""Several times the longest label, so a cut changes no score."""
+MINIBATCH = 10
+"""With the default of 3, a small model's long reflections take up hours."""
 
 
 class CountedModel:
@@ -28,7 +32,7 @@ class CountedModel:
         self.calls += len(conversations)
 
         def answer(place, messages):
-            return self._reply(place, messages, temperature=0)
+            return self._reply(place, messages, temperature=0, max_tokens=ANSWER_TOKENS)
 
         with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
             return [answer(places[0], conversations[0]), *pool.map(answer, places[1:], conversations[1:])]
@@ -83,6 +87,7 @@ def optimise(prompt, cases, calls, folder):
             trainset=examples,
             adapter=ConcurrentAdapter(model),
             reflection_lm=model.reflect,
+            reflection_minibatch_size=MINIBATCH,
             stop_callbacks=lambda state: model.calls >= calls,
         )
     minutes = round((time.monotonic() - started) / 60)  # of this process: replayed calls take none

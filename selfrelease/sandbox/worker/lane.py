@@ -12,6 +12,7 @@ import os
 import socket
 import stat
 import sys
+import time
 from typing import Callable
 
 from . import confine, scratch, subjects
@@ -71,18 +72,30 @@ class _Lane:
             answer(dict, {})
         gc.freeze()
         self._channel.connection.sendall(b"{}\n")
-        for job in iter(self._channel.receive, None):
-            result = self._in_fork(handle, job) if forkable else answer(handle, job)
-            if not forkable:
-                _flush()
-            size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES)
-            if size > MAX_PRINTED_BYTES:
-                result = encode(printed_too_much())
-            clean = self._reuse or (forkable and not _has_children() and scratch.wipe(self._folder))
-            rest = b"}\n"
-            if tail or not clean:
-                rest = b"," + encode({"printed": tail.decode(errors="replace"), "retire": not clean})[1:]
-            self._channel.connection.sendall(b'{"result":%s%s' % (result.rstrip(), rest))
+        for jobs in iter(self._channel.receive, None):
+            for job in jobs:
+                if not self._run_one(handle, job, forkable):
+                    self._channel.connection.recv(1)  # a lane that exits would seem to have crashed
+                    return
+
+    def _run_one(self, handle: Callable[[Message], object], job: Message, forkable: bool) -> bool:
+        """Says whether the lane is still fit for another job."""
+        started = time.monotonic_ns()
+        result = self._in_fork(handle, job) if forkable else answer(handle, job)
+        microseconds = (time.monotonic_ns() - started) // 1000
+        if not forkable:
+            _flush()
+        size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES)
+        if size > MAX_PRINTED_BYTES:
+            result = encode(printed_too_much())
+        clean = self._reuse or (forkable and not _has_children() and scratch.wipe(self._folder))
+        rest = b"}\n"
+        if tail or not clean:
+            rest = b"," + encode({"printed": tail.decode(errors="replace"), "retire": not clean})[1:]
+        self._channel.connection.sendall(
+            b'{"result":%s,"seconds":%de-6%s' % (result.rstrip(), microseconds, rest)
+        )
+        return clean
 
     def _import_left_nothing(self) -> bool:
         """Threads do not survive a fork, and open files would carry state from case to case."""

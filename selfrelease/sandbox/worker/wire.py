@@ -34,6 +34,6 @@ class Channel:
         self.connection = connection
         self._lines = connection.makefile("rb")
 
-    def receive(self) -> Message | None:
+    def receive(self) -> Any:
         line = self._lines.readline()
         return json.loads(line) if line else None
