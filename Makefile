@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint lint-workflows
 
 demo: .venv/installed
 	$(BIN)/selfrelease demo
@@ -14,6 +14,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+lint-workflows: .venv/installed
+	actionlint
+	$(BIN)/zizmor --offline --quiet .
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

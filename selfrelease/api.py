@@ -84,7 +84,7 @@ class KnowledgeBase:
     def ask(self, request: str, *, grow: bool = True) -> Answer:
         """Answers with the released tools. With `grow`, a missing one is written, gated and released."""
         with self._live.session() as session:
-            return Conversation(self._live.now, Growth() if grow else None).ask(session, request)
+            return Conversation(self._blueprint, Growth() if grow else None).ask(session, request)
 
     def propose(
         self, request: str | None = None, *, name: str | None = None, examples: Sequence[str] = ()

@@ -1,11 +1,10 @@
-import contextlib
 import sys
 from dataclasses import asdict
 
 import click
 
-from selfrelease.cli.console import ConsoleProgress, say, show_json
-from selfrelease.cli.options import blueprint_option, json_option, open_project, work_options
+from selfrelease.cli.console import say, show_json
+from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
 from selfrelease.cli.review import review_function
 from selfrelease.errors import InputError, SelfreleaseError
 from selfrelease.evaluation.session import Options, Session
@@ -13,7 +12,6 @@ from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.text import cost_of, plain_lines
 from selfrelease.toolbox.conversation import Conversation
 from selfrelease.toolbox.growth import Growth
-from selfrelease.toolbox.released import LiveToolbox
 
 
 @click.command("ask")
@@ -34,11 +32,10 @@ def command(
     if as_json and request is None:
         raise InputError("--json answers one REQUEST", "Give it in quotes.")
     growth = None if no_grow else Growth(review_function if review else None)
-    live = LiveToolbox(open_project(), blueprint, options, ConsoleProgress())
-    with contextlib.closing(live), live.session() as session:
-        conversation = Conversation(live.now, growth)
+    with open_session(options) as session:
+        conversation = Conversation(blueprint, growth)
         if request is None:
-            live.now()
+            session.project.blueprint_on_main(blueprint)
             session.engine.model("dispatcher")
             _chat(conversation, session)
             return

@@ -43,7 +43,7 @@ def apply_saved(
             raise MisfitError("its flips were edited: its trials give others")
     except MisfitError as error:
         raise InputError(f"{folder} is refused: {error}", GATE_AGAIN) from None
-    if done := History(project).record_of(verdict):
+    if verdict.moves_main and (done := History(project).record_of(verdict)):
         return replace(done.verdict, warnings=[*done.verdict.warnings, "This was applied before."])
     project.repository.require_identity()
     return apply(candidate, verdict)

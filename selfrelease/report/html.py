@@ -4,8 +4,9 @@ import base64
 import difflib
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import jinja2
@@ -21,6 +22,16 @@ _loader = jinja2.PackageLoader(__package__, "pages")
 _pages = jinja2.Environment(
     loader=_loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
 )
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    summary: str
+    rate: float | None
+    """None for a rollback, which is not tested."""
+    fixed: int
+    regressed: int
 
 
 def html_of(verdict: Verdict) -> str:
@@ -46,17 +57,20 @@ def html_of(verdict: Verdict) -> str:
 
 def log_html(decisions: Sequence[dict[str, Any]]) -> str:
     """`decisions` is as `log --json` has them."""
-    series: dict[str, list[dict[str, Any]]] = {}
-    for decision in reversed(decisions):
-        for name, counts in decision["blueprints"].items() if decision["verdict"] == "promote" else ():
-            side = counts["candidate"]
-            label = next(
-                (tag for tag in decision["releases"] if tag.rpartition("/")[0] == name), decision["branch"]
+    series: dict[str, list[Point]] = defaultdict(list)
+    for each in (each for each in reversed(decisions) if each["verdict"] == "promote"):
+        labels = {tag.rpartition("/")[0]: tag for tag in each["releases"]}
+        for name, counts in each["blueprints"].items():
+            before, after = (counts[side]["passed"] / max(counts[side]["scored"], 1) for side in text.SIDES)
+            if not series[name]:
+                series[name].append(Point("start", "before the first release", before, 0, 0))
+            label = labels.get(name, each["branch"])
+            series[name].append(Point(label, each["summary"], after, counts["fixed"], counts["regressed"]))
+        for name in labels if each["rollback"] else ():
+            regained, given_up = (
+                len(each["rollback"][key].get(name, [])) for key in ("regained", "given_up")
             )
-            rate = side["passed"] / max(side["scored"], 1)
-            series.setdefault(name, []).append(
-                {**counts, "label": label, "summary": decision["summary"], "rate": rate}
-            )
+            series[name].append(Point(labels[name], each["summary"], None, regained, given_up))
     return _pages.get_template("log.html").render(decisions=decisions, series=series, text=text)
 
 

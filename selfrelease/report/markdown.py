@@ -72,5 +72,5 @@ def _code(value: str, limit: int) -> str:
 
 def _prose(line: str) -> str:
     """No markup and no link. A joiner keeps GitHub from making a mention or a reference of it."""
-    escaped = re.sub(r"[\\`*_\[\]<>&|~$!+-]|(?<=^\d)[.)]", lambda found: f"&#{ord(found[0])};", line)
+    escaped = re.sub(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])", lambda found: f"&#{ord(found[0])};", line)
     return re.sub(r"(@|(?<!&)#|:(?=\S)|www(?=\.))", "\\1&#8288;", escaped)

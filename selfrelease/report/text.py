@@ -1,5 +1,6 @@
 """Wording that every format shares, and the rule that keeps users' and models' text inert."""
 
+import math
 from typing import Any
 
 from selfrelease.decision.flips import Flips
@@ -96,7 +97,8 @@ def side_lines(comparison: Comparison) -> dict[str, str]:
 
 
 def blind_spot(flips: Flips) -> str:
-    return f"A loss of up to {flips.missable_loss:.1%} on cases like these could have gone unseen."
+    bound = math.ceil(round(flips.missable_loss * 1000, 6)) / 1000
+    return f"A loss of up to {bound:.1%} on cases like these could have gone unseen."
 
 
 def rollback_lines(rollback: Rollback, limit: int) -> list[str]:

@@ -17,6 +17,8 @@ MISSING, REPLY = "new tool", "just reply"
 
 
 class _Choice(Shape):
+    needs: str = ""
+    """Said first, so that the choice is made with it in view."""
     tool: str
 
 

@@ -1,7 +1,6 @@
 """`ask`: answers with released tools, and grows the one that is missing."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from selfrelease.blueprint.cases import as_text
@@ -39,8 +38,7 @@ class Answer:
 
 @dataclass
 class Conversation:
-    toolbox: Callable[[], Toolbox]
-    """Gives main's, as it is at that moment."""
+    blueprint: str | None
     growth: Growth | None
     turns: Messages = field(default_factory=list)
     _takes_tools: bool = True
@@ -50,7 +48,7 @@ class Conversation:
             raise InputError(
                 f"The request is empty, or over {MAX_REQUEST_CHARACTERS:,} characters", "Say what you want."
             )
-        earlier, toolbox = self.turns[-TURNS_REMEMBERED:], self.toolbox()
+        earlier, toolbox = self.turns[-TURNS_REMEMBERED:], Toolbox(session, self.blueprint)
         topic = " ".join([request, *(turn["content"] for turn in earlier[-2:])])
         resources = Resources.of(
             toolbox.blueprint, topic, None, session.engine.settings.context_characters // 2
@@ -109,7 +107,7 @@ class Conversation:
             with workshop(session, blueprint.name, wanted.name) as shop:
                 proposed = shop.propose(wanted)
             releases = self.growth.release(session, proposed).releases
-            situation.toolbox = self.toolbox()
+            situation.toolbox = Toolbox(session, self.blueprint)
             if wanted.name not in situation.toolbox.descriptors:
                 raise NoCandidateError(
                     f"{wanted.name} takes objects, so no request can call it", "Import it."

@@ -28,6 +28,7 @@ from tests.support.tools import descriptor
 
 RELEASES = 1000
 REPEATS = 3
+COMMITTER = "benchmark <benchmark@selfrelease.invalid>"
 
 
 def many_cases(folder):
@@ -44,9 +45,8 @@ def long_history(folder):
     _repeat_the_release(kb)
     for command, key in ((["log"], "decisions"), (["blame", "negative"], "events")):
         assert len(json.loads(selfrelease(kb.folder, *command, "--json").out)[key]) == RELEASES
-        print(
-            f"{command[0]}: {statistics.median(selfrelease(kb.folder, *command).seconds for _ in range(REPEATS)):.2f} s"
-        )
+        times = [selfrelease(kb.folder, *command).seconds for _ in range(REPEATS)]
+        print(f"{command[0]}: {statistics.median(times):.2f} s")
     gates = []
     for number in range(REPEATS):
         branch = kb.candidate(
@@ -65,9 +65,7 @@ def _repeat_the_release(kb):
     verdict, stream = History(Project.open(repository)).records[0].verdict, []
 
     def commit(branch, message, files, number):
-        stream.append(
-            f"commit refs/heads/{branch}\ncommitter benchmark <benchmark@selfrelease.invalid> {number} +0000\n".encode()
-        )
+        stream.append(f"commit refs/heads/{branch}\ncommitter {COMMITTER} {number} +0000\n".encode())
         stream.append(
             _data(message.encode()) + (f"from refs/heads/{branch}^0\n".encode() if number == 2 else b"")
         )

@@ -1,4 +1,4 @@
-"""The same work for selfrelease and for each peer. Every run is a whole process, and its results are checked."""
+"""The same work for selfrelease and for each peer. Each run is a whole process, with checked results."""
 
 import json
 import os

@@ -96,7 +96,11 @@ def test_ten_thousand_cases_fit_one_comment_and_can_be_searched(tmp_path, browse
 def test_the_log_plots_each_release(kb, tmp_path, browse):
     kb.gate(kb.candidate(FIX))
     kb.gate(kb.candidate(feature("one"), "feature", "one"))
+    kb.cli("rollback")
     kb.cli("log", "--html", tmp_path / "log.html")
     titles = browse(tmp_path / "log.html").locator("svg title").all_text_contents()
-    assert titles[0] == "demo/v1: The change (100% pass, 1 fixed, 0 regressed)"
-    assert len(titles) == 2
+    assert [title.rpartition("(")[2] for title in titles] == [
+        "67% pass, 0 fixed, 0 regressed)",
+        *["100% pass, 1 fixed, 0 regressed)"] * 2,
+        "untested, 0 fixed, 1 regressed)",
+    ]

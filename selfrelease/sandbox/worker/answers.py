@@ -29,10 +29,10 @@ def answer(handle: Callable[[Message], object], job: Message) -> bytes:
     except BaseException as error:
         return encode(_describe(error))
     try:
-        text = _encoder.encode({"output": output})
+        text = _encoder.encode(output)
     except Exception as error:
         return encode(failure("not-json", f"returned a value that JSON cannot hold: {error}"))
-    result = text.encode(errors="replace")
+    result = b'{"output":%s}' % text.encode(errors="replace")
     if len(result) > MAX_RESULT_BYTES:
         return encode(failure("output", f"answered with more than {MAX_RESULT_BYTES >> 20} MB"))
     return result

@@ -1,0 +1,20 @@
+"""Prints docs/cli.md, from the commands' own help."""
+
+import sys
+
+import click
+
+from selfrelease.cli.main import COMMANDS, selfrelease
+
+
+def reference():
+    root = click.Context(selfrelease, info_name="selfrelease", terminal_width=100)
+    sections = ["# Commands\n\nGenerated from `--help`.", f"```text\n{root.get_help()}\n```"]
+    for name in COMMANDS:
+        context = click.Context(selfrelease.get_command(root, name), root, info_name=name)
+        sections.append(f"## {name}\n\n```text\n{context.get_help()}\n```")
+    return "\n\n".join(sections) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(reference())

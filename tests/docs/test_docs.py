@@ -1,0 +1,129 @@
+"""The commands in the README and the guides, run as they are printed."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.docs.reference import reference
+from tests.support import improving, vowels
+from tests.support.knowledge_base import KnowledgeBase, invoke, jsonl
+from tests.support.roles import by_role, fenced
+from tests.support.scripted_model import tool_call
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ALREADY_DONE = "pip() { :; }; make() { :; }"
+"""Installing the package, and running these tests."""
+
+
+def dispatcher(request):
+    if request.body["messages"][-1]["role"] == "tool":
+        return f"It has {request.last}."
+    if "count_vowels" in str(request.body["tools"]):
+        return tool_call("count_vowels", text="Ouagadougou")
+    return tool_call("request-new-tool", **vowels.SCRIPTS["requirement"])
+
+
+def with_a_model(folder, model):
+    model.script = by_role(**vowels.SCRIPTS, dispatcher=dispatcher)
+
+
+def with_a_toolbox(folder, model):
+    with_a_model(folder, model)
+    invoke("-C", folder, "init")
+
+
+def with_a_model_that_halves(folder, model):
+    invoke("-C", folder, "init")
+    tests = {"tests": ["half(0) == 0"]}
+    halving = {"signature": "def half(n: float) -> float", "behaviour": "Half of n."}
+    scripts = {
+        "requirement": halving,
+        "tester": tests,
+        "unit_tester": tests,
+        "coder": fenced("def half(n): return n / 2"),
+    }
+    model.script = by_role(**{**vowels.SCRIPTS, **scripts})
+
+
+def with_an_agent(folder, model):
+    model.script = improving.engine(
+        improving.synthesizer([improving.plan("rewrite ../../support/agent.py")], [fenced(improving.MENDED)])
+    )
+    rows = "".join(f"{case['input']},{case['expected']}\n" for case in improving.CASES)
+    results = jsonl([{"id": "a", "passed": True}])
+    files = {
+        "/support/agent.py": improving.UNSIGNED,
+        "/cases.csv": "input,expected\n" + rows,
+        "/gate.yaml": "",
+    }
+    kb = KnowledgeBase(folder)
+    kb.git("init", "-qb", "main")
+    kb.commit({**files, "/base.jsonl": results, "/candidate.jsonl": results})
+
+
+def with_the_demo(folder, model):
+    invoke("demo", folder)
+
+
+SET_UPS = {
+    "README.md": with_a_model,
+    "adopting.md": with_an_agent,
+    "improving.md": with_an_agent,
+    "functions.md": with_a_model_that_halves,
+    "toolbox.md": with_a_toolbox,
+    "history.md": with_the_demo,
+    "scaling.md": with_a_toolbox,
+    "ci.md": with_a_toolbox,
+}
+
+
+def script_of(page):
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return "".join(
+        code if language == "sh" else f"python - <<'END'\n{code}END\n" for language, code in blocks
+    )
+
+
+GUIDES = [page for page in PAGES if script_of(page) and page.name != "benchmarks.md"]
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_the_commands_work(page, tmp_path, model):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    SET_UPS[page.name](folder, model)
+    script = script_of(page).replace("http://127.0.0.1:11434/v1", model.url)
+    script = script.replace("# edit the agent, then:", f"echo '{improving.MENDED}' > support/agent.py")
+    variables = {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "TMPDIR": str(tmp_path),
+    }
+    done = subprocess.run(
+        ["bash", "-exc", f"{ALREADY_DONE}\n{script}"],
+        cwd=folder,
+        env=variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs/cli.md").read_text() == reference()
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+            ]
