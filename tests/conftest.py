@@ -1,10 +1,17 @@
+import compileall
 import os
 
 import pytest
 
+from selfrelease.sandbox.backends import WORKER
 from tests.support.knowledge_base import DOUBLE_CASES, DOUBLE_WITH_A_BUG, KnowledgeBase
 from tests.support.machine import lacking, sandbox_problem
 from tests.support.scripted_model import ScriptedModel
+
+
+def pytest_sessionstart():
+    """As pip would. The sandbox cannot write, so it would compile its worker at every start."""
+    compileall.compile_dir(WORKER, quiet=1)
 
 
 @pytest.fixture(autouse=True)

@@ -35,9 +35,10 @@ def import_cycle(blueprint: Blueprint, name: str, source: str) -> list[str] | No
 
 
 def refuse_cycles(blueprint: Blueprint, changed: Collection[str]) -> None:
-    for name in function_names(blueprint):
+    edited = Blueprint(blueprint.name, blueprint.snapshot.where(set(changed).__contains__))
+    for name in function_names(edited):
         path = function_path(name)
-        if blueprint.path(path) in changed and (cycle := import_cycle(blueprint, name, blueprint.text(path))):
+        if cycle := import_cycle(blueprint, name, blueprint.text(path)):
             raise InputError(
                 f"{blueprint.path(path)} makes an import cycle: {' -> '.join(cycle)}",
                 "Move what they share into a function of its own.",

@@ -12,10 +12,12 @@ class DirtyCheckoutError(Exception):
 
 
 class Checkout:
-    def __init__(self, folder: Path, old: str, new: str, turn: int) -> None:
-        self._repository = Repository(folder).surviving(turn)
+    def __init__(self, repository: Repository, folder: Path, old: str, new: str, turn: int) -> None:
+        self._repository = (repository if folder == repository.checkout else Repository(folder)).surviving(
+            turn
+        )
         self._old, self._new = old, new
-        self._before, self._after = (Snapshot.of(self._repository, commit) for commit in (old, new))
+        self._before, self._after = (Snapshot.of(repository, commit) for commit in (old, new))
 
     def check(self) -> None:
         """Raise what `follow` would, changing nothing."""
@@ -46,7 +48,10 @@ class Checkout:
             if actual == new and staged.entries.get(path) == old:
                 matching.append(path)
             self._refuse_file_in_the_way(path)
-        stage(self._repository, matching, index)
+        if matching:
+            if not index:  # the user's own index, which a refusal must leave as it is
+                self.check()
+            stage(self._repository, matching, index)
 
     def _refuse_file_in_the_way(self, path: str) -> None:
         place = self._repository.folder / path

@@ -12,6 +12,7 @@ import git
 from selfrelease.errors import InputError, SelfreleaseError
 
 OLDEST_GIT = (2, 38)  # merge-tree --write-tree
+SMALL_BLOB_BYTES, BLOBS_REMEMBERED = 8192, 4096
 
 _ENVIRONMENT = {
     "GIT_NO_REPLACE_OBJECTS": "1",  # a replace ref would make us test one object and ship another
@@ -44,6 +45,7 @@ class Repository:
 
     def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
         self._environment = {**_ENVIRONMENT, **(environment or {})}
+        self._small_blobs: dict[str, bytes | None] = {}
         self._spawning: dict[str, Any] = {}
         self.folder = folder.resolve()
         if not self.folder.is_dir():
@@ -155,6 +157,8 @@ class Repository:
 
     def blobs(self, names: Sequence[str]) -> list[bytes | None]:
         """Each name is an object's id or `commit:path`. None stands for one that is missing."""
+        if all(name in self._small_blobs for name in names):
+            return [self._small_blobs[name] for name in names]
         stream = self.run("cat-file", "--batch", stdin="".join(name + "\n" for name in names).encode())
         contents: list[bytes | None] = []
         position = 0
@@ -163,6 +167,10 @@ class Repository:
             size = stream[position:start].split()[-1]
             contents.append(stream[start : start + int(size)] if size.isdigit() else None)
             position = start + int(size) + 1 if size.isdigit() else start
+        for name, content in zip(names, contents, strict=True):
+            is_small = content is not None and len(content) < SMALL_BLOB_BYTES
+            if is_small and ":" not in name and len(self._small_blobs) < BLOBS_REMEMBERED:
+                self._small_blobs[name] = content
         return contents
 
     def worktrees(self) -> list[Worktree]:

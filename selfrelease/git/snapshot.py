@@ -5,7 +5,9 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from selfrelease.errors import InputError
 from selfrelease.git.repository import Repository
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+TREES_REMEMBERED = 8
 
 Contents = dict[str, tuple[str, bytes]]
 """Each file's mode and content, by its path."""
@@ -35,15 +38,8 @@ class Snapshot:
 
     @classmethod
     def of(cls, repository: Repository, treeish: str) -> "Snapshot":
-        entries = {}
-        for row in repository.run("ls-tree", "-rzl", "--full-tree", treeish).split(b"\0")[:-1]:
-            details, _, raw_path = row.partition(b"\t")
-            mode, _, blob, size = details.decode().split()
-            path = os.fsdecode(raw_path)
-            if path in entries or {"", ".", "..", ".git"} & set(path.lower().split("/")):
-                raise InputError(f"{treeish} holds the unsafe path {path!r}", "Remove it from the commit.")
-            entries[path] = Entry(mode, blob, int(size) if size.isdigit() else 0)
-        return cls(repository, entries)
+        is_fixed = re.fullmatch("[0-9a-f]{40,64}", treeish)
+        return cls(repository, (_remembered_listing if is_fixed else _listing)(repository, treeish))
 
     def __contains__(self, path: str) -> bool:
         return path in self.entries
@@ -83,6 +79,21 @@ class Snapshot:
 
     def write_to(self, folder: Path) -> None:
         write_contents(self.contents(), folder)
+
+
+def _listing(repository: Repository, treeish: str) -> dict[str, Entry]:
+    entries = {}
+    for row in repository.run("ls-tree", "-rzl", "--full-tree", treeish).split(b"\0")[:-1]:
+        details, _, raw_path = row.partition(b"\t")
+        mode, _, blob, size = details.decode().split()
+        path = os.fsdecode(raw_path)
+        if path in entries or {"", ".", "..", ".git"} & set(path.lower().split("/")):
+            raise InputError(f"{treeish} holds the unsafe path {path!r}", "Remove it from the commit.")
+        entries[path] = Entry(mode, blob, int(size) if size.isdigit() else 0)
+    return entries
+
+
+_remembered_listing = lru_cache(maxsize=TREES_REMEMBERED)(_listing)
 
 
 def write_contents(contents: Contents, folder: Path) -> None:

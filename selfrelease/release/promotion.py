@@ -90,11 +90,11 @@ def move_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str)
     moving = {update.ref: (update.old, update.new) for update in updates if update.old and update.new}
     with transaction(repository, updates, reflog) as turn:
         checkouts = [
-            Checkout(worktree.path, *moving[f"refs/heads/{worktree.branch}"], turn)
+            Checkout(repository, worktree.path, *moving[f"refs/heads/{worktree.branch}"], turn)
             for worktree in (repository.worktrees() if moving else [])
             if f"refs/heads/{worktree.branch}" in moving
         ]
-        for checkout in checkouts:
+        for checkout in checkouts[1:]:  # the first changes nothing if it fails
             checkout.check()
         for checkout in checkouts:
             checkout.follow()

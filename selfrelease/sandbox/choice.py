@@ -1,6 +1,7 @@
 """Picks the strongest sandbox that really starts on this machine."""
 
 import contextlib
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,9 @@ HOW_TO_GET_ONE = (
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`), "
     "or pass `--sandbox none` to run the code with no isolation."
 )
+
+_known_to_start: set[tuple[Backend, str, str | None]] = set()
+"""So that a long-lived process tries each once."""
 
 
 def problem_with(backend: Backend, interpreter: Interpreter) -> str | None:
@@ -35,7 +39,9 @@ def choose_backend(wanted: str, interpreter: Interpreter) -> Backend:
     problems = []
     for backend in ISOLATING:
         if wanted in ("auto", backend):
-            if (problem := problem_with(backend, interpreter)) is None:
+            set_up = (backend, interpreter.fingerprint, shutil.which("bwrap"))
+            if set_up in _known_to_start or (problem := problem_with(backend, interpreter)) is None:
+                _known_to_start.add(set_up)
                 return backend
             problems.append(problem)
     raise OutageError(" ".join(problems), HOW_TO_GET_ONE)
