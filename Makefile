@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/selfrelease demo
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -9,6 +9,12 @@ from tests.support.machine import lacking, sandbox_problem
 from tests.support.scripted_model import ScriptedModel
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a timeout or a retry, which leaves a core free."""
+    return os.cpu_count() + 1
+
+
 def pytest_sessionstart():
     """As pip would. The sandbox cannot write, so it would compile its worker at every start."""
     compileall.compile_dir(WORKER, quiet=1)

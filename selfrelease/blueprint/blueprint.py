@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from selfrelease.blueprint import layout
@@ -18,7 +18,7 @@ from selfrelease.errors import InputError
 from selfrelease.git.objects import store_files
 from selfrelease.git.snapshot import EXECUTABLE, SUBMODULE, SYMLINK, Snapshot, is_within
 
-CASE_FILES_REMEMBERED = 2048
+_last_read: dict[str, tuple[bytes, dict[str, str], list[Case]]] = {}
 
 
 def matches(path: str, pattern: str) -> bool:
@@ -35,10 +35,12 @@ def in_scope(path: str, folder: str, scope: Sequence[str]) -> bool:
     return any(matches(path, pattern) for pattern in patterns)
 
 
-@lru_cache(maxsize=CASE_FILES_REMEMBERED)
-def _cases_of(path: str, content: bytes, columns: tuple[tuple[str, str], ...]) -> list[Case]:
+def _cases_of(path: str, content: bytes, columns: dict[str, str]) -> list[Case]:
     """Both sides nearly always have the same file, which is then read once and held once."""
-    return list(read_cases(path, content, dict(columns)))
+    last = _last_read.get(path)
+    if last is None or last[:2] != (content, columns):
+        last = _last_read[path] = (content, columns, list(read_cases(path, content, columns)))
+    return last[2]
 
 
 class Blueprint:
@@ -93,7 +95,7 @@ class Blueprint:
         cases = [
             case
             for path, content in self._read(inner_folder, is_case_file)
-            for case in _cases_of(path, content, tuple(self.settings.columns.items()))
+            for case in _cases_of(path, content, self.settings.columns)
         ]
         require_unique_ids(cases)
         return cases

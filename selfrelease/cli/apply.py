@@ -18,9 +18,10 @@ from selfrelease.report.as_json import SCHEMA
 @push_option
 @report_options
 def command(folder: Path, candidate: str | None, check: bool, push: str | None, reports: Reports) -> None:
-    """Apply what `gate --dry-run --out DIR` or `evolve --out DIR` saved.
+    """Apply what a dry run, or a run of evolve, saved.
 
-    It runs no code of the candidate's, and works the decision out again. Exits as the gate does.
+    DIR is the one that was given to --out. It runs no code of the candidate's, and works the decision out
+    again. Exits as the gate does.
     """
     project, folder = open_project(push), start_folder() / folder
     if (folder / BUNDLE).exists():

@@ -11,9 +11,10 @@ from selfrelease.history.undo import rollback
 @push_option
 @report_options
 def command(tag: str | None, blueprint: str | None, push: str | None, reports: Reports) -> None:
-    """Undo a release, by default the latest, as a new release.
+    """Undo a release, as a new release.
 
-    It runs nothing, and is recorded as untested. Exits with 3 if later changes are in the way.
+    TAG is by default the latest. It runs nothing, and is recorded as untested. Exits with 3 if later
+    changes are in the way.
     """
     project = open_project(push)
     project.repository.require_whole_history()

@@ -79,7 +79,10 @@ def _turn(repository: Repository) -> Iterator[int]:
     path.parent.mkdir(exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        yield file.fileno()
+        try:
+            yield file.fileno()
+        finally:  # a daemon that a hook has started may still hold the descriptor
+            fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def in_turn(attempt: Callable[[], T]) -> T:

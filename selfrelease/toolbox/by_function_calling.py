@@ -51,5 +51,9 @@ def next_step(engine: Engine, situation: Situation) -> Step:
         except InputError as error:
             raise ValueError(str(error)) from None
 
-    tools = [*(toolbox.descriptors[name] for name in situation.offered), _NEW_TOOL]
+    functions = [
+        {**toolbox.descriptors[name]["function"], "description": toolbox.when_to_call(name)}
+        for name in situation.offered
+    ]
+    tools = [*({"type": "function", "function": each} for each in functions), _NEW_TOOL]
     return engine.converse("dispatcher", messages, parse, tools=tools, temperature=0, max_tokens=4000)

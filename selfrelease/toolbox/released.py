@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import re
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jsonschema
@@ -58,10 +61,24 @@ class Toolbox:
 
     def shortlist(self, request: str, limit: int) -> list[str]:
         texts = {
-            name: f"{self.blueprint.purpose_of(name)} {' '.join(self.schema_of(name).get('properties', []))}"
+            name: " ".join([self.when_to_call(name), *self.schema_of(name).get("properties", [])])
             for name in self.descriptors
         }
         return shortlist(texts, request, limit)
+
+    def when_to_call(self, name: str) -> str:
+        """Its description, and whatever else prompts/routing.md says of it."""
+        purpose = self.blueprint.purpose_of(name)
+        advice = [line for line in self._routing.get(name, []) if not (purpose and line.endswith(purpose))]
+        return " ".join([purpose, *advice])
+
+    @cached_property
+    def _routing(self) -> dict[str, list[str]]:
+        lines = defaultdict(list)
+        for line in self.blueprint.text(layout.ROUTING).splitlines():
+            for name in re.findall(r"`(\w+)`", line):
+                lines[name].append(line.strip("-* "))
+        return lines
 
     def schema_of(self, name: str) -> dict[str, Any]:
         schema = self.descriptors[name]["function"].get("parameters")

@@ -8,7 +8,9 @@ from selfrelease.cli.main import COMMANDS, selfrelease
 
 
 def reference():
-    root = click.Context(selfrelease, info_name="selfrelease", terminal_width=100)
+    root = click.Context(
+        selfrelease, info_name="selfrelease", terminal_width=100, **selfrelease.context_settings
+    )
     sections = ["# Commands\n\nGenerated from `--help`.", f"```text\n{root.get_help()}\n```"]
     for name in COMMANDS:
         context = click.Context(selfrelease.get_command(root, name), root, info_name=name)

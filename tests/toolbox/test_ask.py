@@ -116,3 +116,16 @@ def test_the_prompt_stays_bounded_with_a_thousand_tools(toolbox, model, ask):
 
 def test_a_models_words_cannot_steer_the_terminal(ask):
     assert ask(tool_call("half", n=2), "1.0\x1b[2J\n::error::x").out == "1.0\\x1b[2J\n: :error::x\n"
+
+
+def test_what_routing_says_of_a_tool_reaches_the_dispatcher(toolbox, model, ask):
+    toolbox.commit(
+        {
+            "prompts/routing.md": "- Call `half` when asked for this: Halves a number.\n- `half` splits bills.\n"
+        }
+    )
+    ask("Hello.")
+    assert (
+        model.requests[0].body["tools"][0]["function"]["description"]
+        == "Halves a number. `half` splits bills."
+    )

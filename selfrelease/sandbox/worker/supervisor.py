@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
-import importlib
 import os
 import signal
 import socket
 import sys
 
 from . import keeper
+from .preload import preload
 from .wire import Channel
 
 
@@ -20,9 +19,8 @@ def main(control_descriptor: int) -> None:
     assert settings is not None
     os.environ.update(settings["environment"])
     sys.path[:] = settings["library_paths"]
-    for module in settings["preload"]:
-        with contextlib.suppress(ImportError):  # the case that needs it will say so
-            importlib.import_module(module)
+    for package in settings["preload"]:
+        preload(package)
     gc.freeze()  # or each fork's first collection would copy every page
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     control.sendall(b"!")

@@ -1,0 +1,39 @@
+"""Does once, before any fork, the set-up that installed packages would repeat in every lane or case."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+
+_REPLY = {"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}}], "usage": {}}
+
+
+def preload(package: str) -> None:
+    with contextlib.suppress(Exception):  # the case that needs the package will say what is wrong with it
+        importlib.import_module(package)
+        _WARM_UPS[package]()
+
+
+def _openai() -> None:
+    """Its first call builds schemas for a tenth of a second. This one never leaves the process."""
+    import openai
+
+    http = sys.modules[openai.DefaultHttpxClient.__mro__[1].__module__.partition(".")[0]]
+    http.HTTPTransport(verify=False).close()  # for its imports
+    canned = http.Client(transport=http.MockTransport(lambda request: http.Response(200, json=_REPLY)))
+    with openai.OpenAI(api_key="none", base_url="http://warm-up.invalid", http_client=canned) as client:
+        client.chat.completions.create(model="none", messages=[{"role": "user", "content": ""}])
+
+
+def _pytest() -> None:
+    """Otherwise pytest would rewrite the assertions of every installed plugin, in each lane."""
+    from importlib import metadata
+
+    for distribution in metadata.distributions():
+        for entry_point in distribution.entry_points:
+            if entry_point.group == "pytest11":
+                entry_point.load()
+
+
+_WARM_UPS = {"openai": _openai, "pytest": _pytest}
