@@ -43,7 +43,7 @@ def rows(peers):
         "start": {
             "gate": lambda folder: workloads.selfrelease(folder, "--help"),
             "pytest": lambda folder: workloads.timed(
-                [peers.python("pytest"), "-m", "pytest", "--help"], folder
+                [peers.python("pytest"), "-m", "pytest", "--version"], folder
             ),
         },
     }

@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.support.knowledge_base import KnowledgeBase, jsonl
 
@@ -67,15 +69,16 @@ class Timing:
 
 
 def timed(command, folder, **variables):
-    with open(folder / ".out", "w+") as out, open(folder / ".err", "w+") as err:
+    with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as err:
         started = time.monotonic()
         process = subprocess.Popen(
             command, cwd=folder, stdout=out, stderr=err, env={**os.environ, **variables}
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started
-    assert status == 0, (folder / ".err").read_text()[-2000:] + (folder / ".out").read_text()[-2000:]
-    return Timing(seconds, (folder / ".out").read_text(), usage.ru_maxrss / 1024)
+        printed, complaints = (Path(each.name).read_text() for each in (out, err))
+    assert status == 0, complaints[-2000:] + printed[:2000]
+    return Timing(seconds, printed, usage.ru_maxrss / 1024)
 
 
 def selfrelease(folder, *arguments):
