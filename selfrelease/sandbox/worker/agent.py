@@ -1,16 +1,16 @@
 """The built-in agent: a system prompt, example turns, a model and the blueprint's tools.
 
-It speaks to the broker with http.client, so that the agent's interpreter needs no package.
+It speaks to the broker over a bare socket: http.client would take longer to warm up in each fork than
+all the rest of a case. The broker sends one whole reply, and closes.
 """
 
 from __future__ import annotations
 
-import http.client
 import importlib
 import json
 import os
+import socket
 from typing import Any, Callable
-from urllib.parse import urlsplit
 
 from .answers import CaseFailedError, answer
 from .wire import Message
@@ -66,18 +66,17 @@ def _turns(value: Any) -> list[Message]:
 
 
 def _complete(request: Message) -> Message:
-    broker = urlsplit(os.environ["OPENAI_BASE_URL"])
-    connection = http.client.HTTPConnection(broker.netloc)
-    headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "Content-Type": "application/json"}
-    try:
-        connection.request("POST", f"{broker.path}/chat/completions", json.dumps(request), headers)
-        response = connection.getresponse()
-        body = response.read().decode(errors="replace")
-    finally:
-        connection.close()
-    if response.status != 200:
-        raise ModelError(f"{response.status} {body}")
-    message: Message = json.loads(body)["choices"][0]["message"]
+    port = int(os.environ["OPENAI_BASE_URL"].rpartition(":")[2].partition("/")[0])
+    body = json.dumps(request).encode()
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nAuthorization: Bearer {os.environ['OPENAI_API_KEY']}\r\n"
+    with socket.socket() as broker:
+        broker.connect(("127.0.0.1", port))
+        broker.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+        response = b"".join(iter(lambda: broker.recv(1 << 16), b"")).decode(errors="replace")
+    status, reply = response.partition(" ")[2][:3], response.partition("\r\n\r\n")[2]
+    if status != "200":
+        raise ModelError(f"{status} {reply}")
+    message: Message = json.loads(reply)["choices"][0]["message"]
     return message
 
 

@@ -9,7 +9,7 @@ import socket
 import sys
 
 from . import keeper
-from .preload import preload
+from .preload import keep_interpreter_mapped, preload
 from .wire import Channel
 
 
@@ -21,6 +21,7 @@ def main(control_descriptor: int) -> None:
     sys.path[:] = settings["library_paths"]
     for package in settings["preload"]:
         preload(package)
+    keep_interpreter_mapped()
     gc.freeze()  # or each fork's first collection would copy every page
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     control.sendall(b"!")
