@@ -22,7 +22,10 @@ def show(lines: Iterable[Text], *, err: bool = False) -> None:
     # The terminal wraps long lines itself, so that a command can be copied whole.
     console = Console(stderr=err, soft_wrap=True, highlight=False)
     for line in lines:
-        console.print(line)
+        if console.is_terminal:
+            console.print(line)
+        else:
+            click.echo(line.plain, err=err)
 
 
 def show_json(value: object) -> None:

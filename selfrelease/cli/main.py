@@ -1,5 +1,7 @@
 """The entry point. A command's module is imported only when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -103,4 +105,7 @@ def main() -> None:
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a missing git gets our message, not a traceback
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Nearly all that a command makes lives until it exits, so looking for garbage often is time lost.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     selfrelease(prog_name="selfrelease")

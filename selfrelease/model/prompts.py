@@ -3,8 +3,10 @@
 import json
 import re
 from functools import cache
+from typing import TYPE_CHECKING
 
-import jinja2
+if TYPE_CHECKING:
+    import jinja2
 
 TURN = re.compile(r"\n=== (user|assistant) ===\n")
 
@@ -12,7 +14,9 @@ Messages = list[dict[str, str]]
 
 
 @cache
-def _templates(package: str, name: str) -> list[tuple[str, jinja2.Template]]:
+def _templates(package: str, name: str) -> list[tuple[str, "jinja2.Template"]]:
+    import jinja2  # a gate with no critic need not pay for it
+
     loader = jinja2.PackageLoader(package, "prompts")
     environment = jinja2.Environment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -17,6 +17,7 @@ from selfrelease.sandbox.worker.wire import MAX_RESULT_BYTES, Message, encode
 
 START_SECONDS = 60
 BATCH_BYTES = 32_000
+REPORTS_WORTH_GATHERING, GATHERING_SECONDS = 16, 0.02
 
 SwitchboardFor = Callable[[int], Switchboard] | None
 """Asked once for each job that calls a model, with its place among the jobs."""
@@ -76,6 +77,8 @@ class Lane:
                 self._loaded = True
             sent = self._send(jobs)
             for self._place in range(sent):
+                if not self._lines and sent - self._place > REPORTS_WORTH_GATHERING:
+                    time.sleep(GATHERING_SECONDS)  # waking for each report would cost a tenth of a quick case
                 report = self._await_report(timeout)
                 self._switchboard, self.usable = None, self._place == sent - 1 and not report.retire
                 result = report.result
