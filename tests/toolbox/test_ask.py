@@ -119,11 +119,8 @@ def test_a_models_words_cannot_steer_the_terminal(ask):
 
 
 def test_what_routing_says_of_a_tool_reaches_the_dispatcher(toolbox, model, ask):
-    toolbox.commit(
-        {
-            "prompts/routing.md": "- Call `half` when asked for this: Halves a number.\n- `half` splits bills.\n"
-        }
-    )
+    routing = "- Call `half` when asked for this: Halves a number.\n- `half` splits bills.\n"
+    toolbox.commit({"prompts/routing.md": routing})
     ask("Hello.")
     assert (
         model.requests[0].body["tools"][0]["function"]["description"]
