@@ -7,7 +7,7 @@ import socket
 import tempfile
 from pathlib import Path
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from selfrelease.blueprint.case_files import read_cases
@@ -29,6 +29,7 @@ fuzz = settings(
     derandomize="FUZZ_EXAMPLES" not in os.environ,
     deadline=None,
     database=None,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a finding can take many minutes
     suppress_health_check=list(HealthCheck),
 )
 
@@ -152,6 +153,7 @@ CODE = (
     st.sampled_from(["a.jsonl", "a.yaml", "a.csv"]),
     as_bytes(shaped(*CASE_KEYS), spliced("input,expected\n", "__expected", *CASE_KEYS, *PUNCTUATION)),
 )
+@example("a.csv", "\N{NO-BREAK SPACE}".encode())
 def test_cases(name, content):
     with contextlib.suppress(InputError):
         assert all(case.id and case.describe_input().encode() for case in read_cases(name, content, {}))
@@ -177,6 +179,7 @@ def test_intents(content):
         spliced("id,passed\n", "<testcase name='a'>", "</testcase>", "<failure/>", *PUNCTUATION),
     ),
 )
+@example("a.csv", b"\x0b\x0b")
 def test_results(name, content):
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(InputError):
         Path(folder, name).write_bytes(content)

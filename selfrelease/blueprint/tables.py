@@ -31,7 +31,7 @@ def plain(name: str) -> str:
 
 def table_rows(name: str, text: str, header: Header) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row below the header with its line, by the names of its columns."""
-    if not text.strip(SEPARATORS + " \r\n"):
+    if all(letter.isspace() or letter in SEPARATORS for letter in text):
         return
     refuse_fence(name, text)
     csv.field_size_limit(MAX_FILE_BYTES)
