@@ -96,9 +96,8 @@ class Pipeline:
             return None
 
     def _review(self, source: str) -> str | None:
-        examples = self._evidence.ground_truth
-        if not self._bench.passes(source, examples):  # no adjudicator could say otherwise, so none is paid
-            failed = [trial for trial in self._bench.run(source, examples) if not trial.passed]
+        failed = [trial for trial in self._bench.run(source, self._evidence.ground_truth) if not trial.passed]
+        if failed:  # no adjudicator could say otherwise, so none is paid
             return "\n".join(self._bench.report(source, failed))
         if objection := self._objection("intermediate", source):
             return objection

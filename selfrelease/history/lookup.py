@@ -1,10 +1,9 @@
 """Finds the decision that a tag, a branch's name or a commit stands for."""
 
-from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.errors import InputError
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.candidate import CANDIDATE_PREFIX
+from selfrelease.release.candidate import CANDIDATE_PREFIX, content_changes
 from selfrelease.release.history import AuditRecord, History
 from selfrelease.release.messages import trailers_of
 
@@ -45,8 +44,5 @@ def _by_commit(project: Project, decisions: list[AuditRecord], commit: str) -> l
     if parent is None:
         return []
     before, after = (Snapshot.of(repository, each) for each in (parent, commit))
-    changes = {
-        " ".join([name, *(Blueprint(name, side).content_key for side in (before, after))])
-        for name in blueprint_names(after)
-    }
+    changes = set(content_changes(blueprint_names(after), before, after))
     return [each for each in decisions if changes.intersection(each.trailers.get("Content", []))]

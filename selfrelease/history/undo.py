@@ -87,9 +87,8 @@ def tree_without(project: Project, main: str, release: str) -> str:
         for path in changed
         if _is_a_list(path) and now.entries.get(path) not in (None, after.entries.get(path))
     }
-    reverted = after.where(lambda path: path not in changed - lists) | before.where(
-        (changed - lists).__contains__
-    )
+    whole_files = changed - lists
+    reverted = after.where(lambda path: path not in whole_files) | before.where(whole_files.__contains__)
     revert = write_commit(repository, write_tree(reverted), [release], "Revert\n")
     merged = Snapshot.of(repository, merged_tree(repository, main, revert))
     return write_tree(

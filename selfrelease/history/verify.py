@@ -36,7 +36,6 @@ class Audit:
 def verify(project: Project, since: str | None = None) -> Audit:
     repository, tip = project.repository, project.main_tip()
     decisions = History(project).decisions()
-    releases = repository.messages("--grep=^Selfrelease-Verdict: ", tip)
     start = repository.commit_of(since) if since else decisions[-1].trailer("Base") if decisions else None
     if since and start is None:
         raise InputError(f"--since {since} names no commit", "Give a tag or a commit of main.")
@@ -44,8 +43,7 @@ def verify(project: Project, since: str | None = None) -> Audit:
     if start and not repository.is_ancestor(start, tip):
         audit.faults.append(Finding("rewritten", start, f"{project.main_branch} no longer has this commit."))
         return audit
-    if since:
-        releases = repository.messages("--grep=^Selfrelease-Verdict: ", f"{start}..{tip}")
+    releases = repository.messages("--grep=^Selfrelease-Verdict: ", f"{start}..{tip}" if since else tip)
     bases = {}
     for commit, message in releases.items():
         record = release_record(decisions, message)

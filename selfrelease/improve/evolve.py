@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from selfrelease.decision.verdict import Verdict
 from selfrelease.errors import BudgetError, NoCandidateError, OutageError
 from selfrelease.evaluation.session import Session
 from selfrelease.improve.attempts import Attempt, Past, PlanNote
 from selfrelease.improve.propose import NothingFailsError, Task, propose_fix
 from selfrelease.improve.stopping import Stop, stop_signal
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.gate import Grants, decide, declined
+from selfrelease.release.gate import decide_unless_declined
 from selfrelease.release.promotion import apply
 
 ROUNDS = 8
@@ -71,11 +70,7 @@ class Evolution:
         number = (self.rounds[-1].plan.round or 0) + 1 if self.rounds else 1
         branch, plan = Past(project, name).waiting() or propose_fix(self.session, self.task, number)
         candidate = Candidate.pin(project, branch)
-        return Attempt(name, plan, apply(candidate, self._verdict(candidate, plan)))
-
-    def _verdict(self, candidate: Candidate, plan: PlanNote) -> Verdict:
         objection = self.review(candidate, plan) if self.review else None
-        if objection is not None:
-            return declined(candidate, objection)
-        self.session.progress.say(f"Gating {candidate.branch}")
-        return decide(self.session, candidate, Grants())
+        return Attempt(
+            name, plan, apply(candidate, decide_unless_declined(self.session, candidate, objection))
+        )

@@ -8,7 +8,7 @@ from selfrelease.git.refs import RefUpdate
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.release import record
-from selfrelease.release.candidate import AUDIT_BRANCH, Candidate
+from selfrelease.release.candidate import AUDIT_BRANCH, Candidate, content_changes
 from selfrelease.release.messages import audit_message
 
 AUDIT_REF = f"refs/heads/{AUDIT_BRANCH}"
@@ -18,7 +18,7 @@ def append_record(candidate: Candidate, verdict: Verdict) -> RefUpdate:
     """Writes the commit. The branch has it once the update is applied."""
     project = candidate.project
     files = store_files(project.repository, record.files_of(verdict)) | _declarations(candidate)
-    message = audit_message(verdict, candidate.contents(verdict.touched))
+    message = audit_message(verdict, content_changes(verdict.touched, candidate.before, candidate.after))
     return append(project, files, message, [candidate.commit])
 
 

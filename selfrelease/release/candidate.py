@@ -74,13 +74,6 @@ class Candidate:
         whole = diff(self.project.repository, self.base, self.tree, leaving_out=layout.NOTES_GLOB)
         return clip(whole, MAX_DIFF_CHARACTERS)
 
-    def contents(self, blueprints: list[str]) -> list[str]:
-        """By which a change is known again once it is squashed."""
-        sides = (self.before, self.after)
-        return [
-            " ".join([name, *(Blueprint(name, side).content_key for side in sides)]) for name in blueprints
-        ]
-
     @cached_property
     def intent_path(self) -> str | None:
         paths = [path for path in self.changed if layout.is_intent(path) and path in self.after]
@@ -110,6 +103,14 @@ class Candidate:
         """The blueprint that holds the intent."""
         place = layout.locate(self.intent_path or "")
         return place[0] if place else None
+
+
+def content_changes(blueprints: list[str], before: Snapshot, after: Snapshot) -> list[str]:
+    """By which a change is known again once it is squashed."""
+    return [
+        " ".join([name, *(Blueprint(name, side).content_key for side in (before, after))])
+        for name in blueprints
+    ]
 
 
 def _branch_to_gate(project: Project, named: str | None) -> tuple[str, str]:

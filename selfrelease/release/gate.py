@@ -62,8 +62,14 @@ def decide(session: Session, candidate: Candidate, grants: Grants) -> Verdict:
     return _blame_halt(verdict, session.engine.halt)
 
 
-def declined(candidate: Candidate, objection: str) -> Verdict:
-    return screen(candidate, Grants())[0].because(Reason("declined", f"A person declined it: {objection}"))
+def decide_unless_declined(session: Session, candidate: Candidate, objection: str | None) -> Verdict:
+    """`objection` is a reviewer's, if there is one."""
+    if objection is not None:
+        return screen(candidate, Grants())[0].because(
+            Reason("declined", f"A person declined it: {objection}")
+        )
+    session.progress.say(f"Gating {candidate.branch}")
+    return decide(session, candidate, Grants())
 
 
 def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | None]:

@@ -54,7 +54,7 @@ class AuditRecord:
 
 class History:
     def __init__(self, project: Project) -> None:
-        self._project, self._repository = project, project.repository
+        self._repository = project.repository
         tip = tip_of(project)
         flags = ("-z", "--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H%n%aI%n%B")
         log = self._repository.text("log", *flags, tip, "--") if tip else ""

@@ -4,9 +4,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from selfrelease.blueprint.documents import check_size
 from selfrelease.blueprint.project import Project
+from selfrelease.decision.flips import Category
 from selfrelease.decision.verdict import Verdict
 from selfrelease.errors import InputError
 from selfrelease.release import record
@@ -16,7 +18,6 @@ from selfrelease.release.rejudge import MisfitError, rejudge
 from selfrelease.report.as_json import verdict_json
 
 GATE_AGAIN = "Gate it again with `selfrelease gate --dry-run --out DIR`."
-FLIP_LISTS = ("fixed", "regressed", "noisy", "unconfirmed", "unscored", "stable_pass", "stable_fail")
 
 
 def save(verdict: Verdict, folder: Path) -> None:
@@ -74,4 +75,6 @@ def _require_as_expected(project: Project, saved: Verdict, expected: str | None,
 
 
 def _flips(public: Mapping[str, Mapping[str, Mapping[str, object]]]) -> object:
-    return {name: [each.get(key) for key in FLIP_LISTS] for name, each in public["blueprints"].items()}
+    return {
+        name: [each.get(key) for key in get_args(Category)] for name, each in public["blueprints"].items()
+    }

@@ -38,13 +38,13 @@ def add_blueprint(
     written = store_files(repository, new)
     blueprint = Blueprint(name, with_files_on_disk(repository, head, taken) | written)
     blueprint.validate()
-    _commit(repository, blueprint.snapshot, written, taken, f"Add the blueprint {name}")
+    _commit(repository, branch, head, blueprint.snapshot, written, taken, f"Add the blueprint {name}")
     return blueprint
 
 
 def add_files(repository: Repository, files: Mapping[str, bytes], subject: str) -> list[str]:
     """Commits those that are not there yet, and gives their paths."""
-    _, head = _checked_out(repository)
+    branch, head = _checked_out(repository)
     new = {path: content for path, content in files.items() if not (repository.folder / path).exists()}
     if edited := [
         path for path in files if path not in new and (repository.folder / path).read_bytes() != files[path]
@@ -52,7 +52,9 @@ def add_files(repository: Repository, files: Mapping[str, bytes], subject: str) 
         raise InputError(f"{edited[0]} exists already, and differs", "Delete it to have it written again.")
     if new:
         written = store_files(repository, new)
-        _commit(repository, with_files_on_disk(repository, head, []) | written, written, [], subject)
+        _commit(
+            repository, branch, head, with_files_on_disk(repository, head, []) | written, written, [], subject
+        )
     return list(new)
 
 
@@ -67,9 +69,14 @@ def _checked_out(repository: Repository) -> tuple[str, str | None]:
 
 
 def _commit(
-    repository: Repository, tree: Snapshot, written: Snapshot, taken: Sequence[str], subject: str
+    repository: Repository,
+    branch: str,
+    head: str | None,
+    tree: Snapshot,
+    written: Snapshot,
+    taken: Sequence[str],
+    subject: str,
 ) -> None:
-    branch, head = _checked_out(repository)
     commit = write_commit(repository, write_tree(tree), [head] if head else [], subject + "\n")
     with transaction(repository, [RefUpdate(f"refs/heads/{branch}", head, commit)], "selfrelease: init"):
         written.write_to(repository.folder)

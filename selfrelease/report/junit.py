@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from selfrelease.decision.verdict import Comparison, Verdict
-from selfrelease.report.text import SIDES, groups_of, one_line, remarks_of, shown_value, trials_of
+from selfrelease.report.text import groups_of, one_line, remarks_of, shown_value, trials_of, values_of
 
 PROBLEMS = {
     "Regressed": "failure",
@@ -44,8 +44,7 @@ def _suite(name: str, comparison: Comparison, is_promoted: bool) -> Element:
                     element, "skipped" if tolerated else kind, message=f"{title}: {trials_of(case)}"
                 )
                 if exhibit := comparison.exhibits.get(case.id):
-                    values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
-                    rows = zip(("input", "expected", *SIDES), values, strict=True)
+                    rows = values_of(exhibit)
                     problem.text = "\n".join(f"{label}: {shown_value(value)}" for label, value in rows)
                 elif case.fault:
                     problem.text = one_line(case.fault)

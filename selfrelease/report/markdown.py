@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report import text
-from selfrelease.report.text import SIDES, one_line, shown_value
+from selfrelease.report.text import one_line, shown_value
 
 MAX_BYTES = 60_000
 """A comment holds 65,536 characters."""
@@ -58,8 +58,7 @@ def _comparison_lines(name: str, comparison: Comparison, in_full: int, by_name: 
 def _case_lines(case: CaseTrials, comparison: Comparison, *, in_full: bool) -> Iterator[str]:
     yield f"- {_code(case.id, 100)}: {text.trials_of(case)}"
     if in_full and (exhibit := comparison.exhibits.get(case.id)):
-        values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
-        for label, value in zip(("input", "expected", *SIDES), values, strict=True):
+        for label, value in text.values_of(exhibit):
             if value:
                 yield f"  - {label}: {_code(value, VALUE_CHARACTERS)}"
 

@@ -9,7 +9,6 @@ from selfrelease.decision.rules import some_of
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report.text import (
-    SIDES,
     blind_spot,
     footer_of,
     one_line,
@@ -18,6 +17,7 @@ from selfrelease.report.text import (
     side_lines,
     summary_of,
     trials_of,
+    values_of,
 )
 
 COLOURS = {"promote": "green", "discard": "red", "hold": "yellow"}
@@ -110,8 +110,7 @@ def _section(
             line.append(f"  {shown_value(exhibit.input, 60)}")
         yield line
         if exhibit and position < in_full:
-            values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
-            for label, value in zip(("input", "expected", *SIDES), values, strict=True):
+            for label, value in values_of(exhibit):
                 if value:
                     yield Text.assemble((f"      {label:<10} ", "dim"), shown_value(value, VALUE_CHARACTERS))
     if len(cases) > len(listed):

@@ -7,7 +7,7 @@ from selfrelease.decision.flips import Flips
 from selfrelease.decision.rules import counted, some_of
 from selfrelease.decision.statistics import wilson_interval
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.decision.verdict import Comparison, Effort, Rollback, Usage, Verdict
+from selfrelease.decision.verdict import Comparison, Effort, Exhibit, Rollback, Usage, Verdict
 
 SIDES = ("main", "candidate")
 
@@ -160,6 +160,11 @@ def four_ways(flips: Flips) -> dict[str, int]:
         "FP": len(flips.fixed),
         "FF": len(flips.stable_fail),
     }
+
+
+def values_of(exhibit: Exhibit) -> list[tuple[str, str]]:
+    values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
+    return list(zip(("input", "expected", *SIDES), values, strict=True))
 
 
 def trials_of(case: CaseTrials) -> str:

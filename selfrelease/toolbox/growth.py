@@ -8,7 +8,7 @@ from selfrelease.errors import NoCandidateError, OutageError
 from selfrelease.evaluation.session import Session
 from selfrelease.extend.propose import ProposedFunction
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.gate import Grants, decide, declined
+from selfrelease.release.gate import decide_unless_declined
 from selfrelease.release.promotion import apply
 
 Review = Callable[[ProposedFunction], str | None]
@@ -23,12 +23,7 @@ class Growth:
         """Gives a promotion, or raises."""
         candidate = Candidate.pin(session.project, proposed.branch)
         objection = self.review(proposed) if self.review else None
-        if objection is None:
-            session.progress.say(f"Gating {proposed.branch}")
-        verdict = apply(
-            candidate,
-            decide(session, candidate, Grants()) if objection is None else declined(candidate, objection),
-        )
+        verdict = apply(candidate, decide_unless_declined(session, candidate, objection))
         if verdict.outcome == "promote":
             session.progress.say(f"Released {proposed.requirement.name} in {', '.join(verdict.releases)}")
             return verdict
