@@ -17,7 +17,7 @@ from selfrelease.model.engine import UnusableReplyError
 
 ITERATIONS = 6
 DRAFTS_AN_ITERATION = 4
-FRESH_TEMPERATURE = 0.8
+FRESH_TEMPERATURE = 1.0
 MAX_EXAMPLES_SHOWN = 10
 
 
