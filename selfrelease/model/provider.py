@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 OPENAI_URL = "https://api.openai.com/v1"
 ATTEMPTS = 4
+CONNECT_SECONDS = 5
 FIRST_PAUSE_SECONDS = 0.4
 LONGEST_RETRY_AFTER = 120
 FAILED_CALLS_BEFORE_HALT = 3
@@ -32,6 +33,7 @@ class Endpoint:
     url: str
     key_variable: str
     key: str | None = field(repr=False)
+    timeout: float
 
 
 class _RetryableError(Exception):
@@ -127,6 +129,10 @@ class Provider:
         except openai.APIStatusError as error:
             response = error.response
         except openai.APIConnectionError as error:
+            if isinstance(error.__cause__, httpx2.ReadTimeout):
+                raise _RetryableError(
+                    f"gave no reply in {self.endpoint.timeout:g} s (SELFRELEASE_MODEL_TIMEOUT raises that)"
+                ) from None
             raise _RetryableError(f"cannot be reached ({error.__cause__ or error})") from None
         body = response.content
         if response.status_code != 200 and self.endpoint.key:
@@ -158,7 +164,10 @@ class Provider:
             )
         with self._lock:
             self._client = self._client or openai.OpenAI(
-                base_url=self.endpoint.url, api_key=self.endpoint.key or "no-key", max_retries=0
+                base_url=self.endpoint.url,
+                api_key=self.endpoint.key or "no-key",
+                max_retries=0,
+                timeout=openai.Timeout(self.endpoint.timeout, connect=CONNECT_SECONDS),
             )
             return self._client
 

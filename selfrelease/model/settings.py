@@ -1,5 +1,6 @@
 """Which model and endpoint serve each role."""
 
+import contextlib
 import os
 from typing import Literal
 
@@ -10,6 +11,9 @@ from selfrelease.errors import InputError
 from selfrelease.model.provider import OPENAI_URL, Endpoint
 
 Role = Literal["dispatcher", "tester", "coder", "adjudicator", "critic", "diagnoser", "synthesizer"]
+
+REPLY_SECONDS = 600
+LONGEST_REPLY_SECONDS = 86_400
 
 
 class RoleSettings(Strict):
@@ -35,7 +39,7 @@ class EngineSettings(RoleSettings):
         if not url.startswith(("http://", "https://")):
             raise InputError(f"The endpoint {url!r} is not a URL", "Write it like http://127.0.0.1:11434/v1.")
         variable = self.of(role).api_key_env or self.api_key_env or "OPENAI_API_KEY"
-        return Endpoint(url.rstrip("/"), variable, os.environ.get(variable, "").strip() or None)
+        return Endpoint(url.rstrip("/"), variable, os.environ.get(variable, "").strip() or None, _timeout())
 
     @property
     def key_variables(self) -> set[str]:
@@ -43,6 +47,17 @@ class EngineSettings(RoleSettings):
             "OPENAI_API_KEY",
             *(each.api_key_env for each in (self, *self.roles.values()) if each.api_key_env),
         }
+
+
+def _timeout() -> float:
+    """A variable, not a setting, since it depends on the machine that serves the model."""
+    given = os.environ.get("SELFRELEASE_MODEL_TIMEOUT") or REPLY_SECONDS
+    with contextlib.suppress(ValueError):
+        if 0 < float(given) <= LONGEST_REPLY_SECONDS:
+            return float(given)
+    raise InputError(
+        f"SELFRELEASE_MODEL_TIMEOUT is {given!r}", f"Set it to seconds, up to {LONGEST_REPLY_SECONDS}."
+    )
 
 
 def no_model() -> InputError:

@@ -54,6 +54,17 @@ def test_no_connection_holds(empty, model, branch):
     assert empty.gate(branch).verdict == ["hold", "unscored"]
 
 
+def test_a_model_that_is_too_slow_is_not_called_unreachable(empty, model, branch, monkeypatch):
+    released = threading.Event()
+    model.script = lambda request: released.wait() and "too late"
+    monkeypatch.setenv("SELFRELEASE_MODEL_TIMEOUT", "0.05")
+    done = empty.cli("ask", "Anything")
+    released.set()
+    assert (done.code, "no reply in 0.05 s (SELFRELEASE_MODEL_TIMEOUT" in done.err) == (3, True)
+    monkeypatch.setenv("SELFRELEASE_MODEL_TIMEOUT", "10m")
+    assert "Set it to seconds" in empty.cli("ask", "Anything").complaint
+
+
 def test_a_request_that_is_refused_for_its_own_fault_fails_its_case(empty, model, branch):
     model.script = lambda request: error(400, "context too long") if request.system == "good" else "good"
     assert empty.gate(branch).verdict[:2] == ["discard", "regression"]
