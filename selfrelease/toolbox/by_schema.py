@@ -15,10 +15,13 @@ from selfrelease.toolbox.steps import MAX_RESULT_CHARACTERS, Say, Situation, Ste
 
 MISSING, REPLY = "new tool", "just reply"
 
+_A_FEW_SHORT_TEXTS: dict[str, Any] = {"maxItems": 4, "items": {"type": "string", "maxLength": 40}}
+
 
 class _Choice(Shape):
+    # Said first, so that a tool for one value is not picked for a question about several.
+    inputs: list[Any] = Field([], json_schema_extra=_A_FEW_SHORT_TEXTS)
     needs: str = ""
-    """Said first, so that the choice is made with it in view."""
     tool: str
 
 
@@ -47,7 +50,17 @@ def _choose(engine: Engine, situation: Situation) -> str:
             raise ValueError(f"`tool` must be one of {as_json(options)}.")
         return choice.tool
 
-    return engine.ask_for("dispatcher", _prompt("choice", situation), shape, accept, max_tokens=200)
+    takes = {name: _parameters_in_words(situation.toolbox.schema_of(name)) for name in situation.offered}
+    messages = _prompt("choice", situation, takes=takes)
+    return engine.ask_for("dispatcher", messages, shape, accept, max_tokens=300)
+
+
+def _parameters_in_words(schema: dict[str, Any]) -> str:
+    words = [
+        f"a list of {name}" if isinstance(each, dict) and each.get("type") == "array" else f"one {name}"
+        for name, each in schema.get("properties", {}).items()
+    ]
+    return " and ".join(words) or "nothing"
 
 
 def _state_requirement(engine: Engine, situation: Situation) -> Requirement:
