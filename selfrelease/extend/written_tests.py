@@ -50,7 +50,7 @@ def tests_from(reply: str, name: str, homes: Mapping[str, str]) -> list[WrittenT
     tests = []
     for function in functions:
         assert isinstance(function, ast.FunctionDef)
-        body = ast.Module(_with_what_it_uses(function.body, shared), [])
+        body = ast.Module(_with_what_it_uses(list(map(_asserted, function.body)), shared), [])
         asserts = any(isinstance(node, ast.Assert | ast.With) for node in ast.walk(body))
         if asserts and name in unbound_names(body) and not (function.args.args or function.decorator_list):
             text = "\n".join([*missing_imports(body, homes), ast.unparse(body)])
@@ -69,6 +69,13 @@ def test_file(name: str, tests: Sequence[Test]) -> str:
 
 def _is_test(node: ast.stmt) -> bool:
     return isinstance(node, ast.FunctionDef) and node.name.startswith("test")
+
+
+def _asserted(node: ast.stmt) -> ast.stmt:
+    """A comparison whose result is thrown away has lost its `assert`."""
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Compare):
+        return ast.Assert(node.value, None)
+    return node
 
 
 def _binds(node: ast.stmt) -> set[str]:

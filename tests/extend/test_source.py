@@ -1,5 +1,6 @@
 import pytest
 
+from selfrelease.extend import written_tests
 from selfrelease.extend.checks import Check
 from selfrelease.extend.descriptor import descriptor_of
 from selfrelease.extend.source import definition, module_from
@@ -11,6 +12,12 @@ def test_demonstrations_and_tests_are_left_out_of_the_module():
     assert (
         module_from(fenced(f"{kept}\n\ndef test_turn(): pass\nx = turn(1)\nprint(x)"), "turn") == kept + "\n"
     )
+
+
+def test_a_pytest_test_gets_the_assert_and_the_module_that_the_model_missed():
+    reply = fenced("from store import Cart\n\ndef test_empty():\n    total(Cart()) == 0")
+    [test] = written_tests.tests_from(reply, "total", {"Cart": "shop.cart"})
+    assert test.body == "from shop.cart import Cart\nassert total(Cart()) == 0"
 
 
 def test_the_descriptor_follows_the_signature():
