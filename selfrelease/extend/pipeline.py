@@ -19,6 +19,7 @@ ITERATIONS = 6
 DRAFTS_AN_ITERATION = 4
 FRESH_TEMPERATURE = 1.0
 MAX_EXAMPLES_SHOWN = 10
+NO_TEST_LEFT = "No test is left that shows that the code works."
 
 
 class RejectedError(Exception):
@@ -69,6 +70,8 @@ class Pipeline:
             feedback = Feedback(source, objection)
             if not self._shows_that_it_works():
                 self._write_tests(objection)
+                if not self._shows_that_it_works():
+                    raise RejectedError(NO_TEST_LEFT)  # no further draft could be told from a wrong one
         raise RejectedError(feedback.message if feedback else "")
 
     def _write_tests(self, feedback: str | None) -> None:
@@ -116,7 +119,7 @@ class Pipeline:
     def _objection(self, stage: str, source: str) -> str | None:
         trials = self._evidence.settle(source)
         if stage == "final" and not self._shows_that_it_works():
-            return "No test is left that shows that the code works."
+            return NO_TEST_LEFT
         return self._roles.objection(stage, source, self._bench.report(source, trials))
 
     def _shows_that_it_works(self) -> bool:

@@ -76,8 +76,9 @@ def test_code_that_only_raises_is_not_accepted(kb, model, propose):
         return raising if "tests" in reply else reply
 
     model.script = script
-    done = kb.cli("propose", "Count the vowels", "--iterations", 1)
+    done = kb.cli("propose", "Count the vowels")
     assert (done.code, "No test is left" in done.err) == (1, True)
+    assert "iteration 2" not in done.err  # the tester had nothing new to try a second draft with
 
 
 def test_reports_say_who_wrote_each_case(kb, propose):
