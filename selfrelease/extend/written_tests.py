@@ -2,7 +2,7 @@
 
 import ast
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from selfrelease.blueprint import layout
@@ -42,8 +42,8 @@ Test = Check | WrittenTest
 
 
 def tests_from(reply: str, name: str, homes: Mapping[str, str]) -> list[WrittenTest]:
-    """The plain test functions of a model's pytest module that use `name` and assert something."""
-    statements = parse_python("\n".join(python_blocks(reply))).body
+    """The tests of a model's pytest module that stand alone, use `name` and assert something."""
+    statements = list(_ungrouped(parse_python("\n".join(python_blocks(reply))).body))
     functions = [node for node in statements if _is_test(node)]
     # A model's own copy of the function would be tested in place of the draft.
     shared = [node for node in statements if node not in functions and _binds(node) - {name, *homes}]
@@ -65,6 +65,19 @@ def test_file(name: str, tests: Sequence[Test]) -> str:
     needs_pytest = any("pytest" in unbound_names(ast.parse(text)) for text in texts)
     imports = "import pytest\n\n" if needs_pytest else ""
     return "\n\n".join([f"{imports}from {layout.FUNCTIONS}.{name} import {name}\n", *texts])
+
+
+def _ungrouped(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    """The methods of a `Test…` class become functions, where they have no use for `self`."""
+    for node in statements:
+        if not (isinstance(node, ast.ClassDef) and node.name.startswith("Test")):
+            yield node
+            continue
+        for method in filter(_is_test, node.body):
+            assert isinstance(method, ast.FunctionDef)
+            if "self" not in unbound_names(ast.Module(method.body, [])):
+                del method.args.args[:1]
+            yield method
 
 
 def _is_test(node: ast.stmt) -> bool:

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -27,6 +28,9 @@ ShapeT = TypeVar("ShapeT", bound=Shape)
 
 _FENCED = re.compile(r"^```[ \t]*(\w*)[^\n]*\n(.*?)^```[ \t]*$", re.MULTILINE | re.DOTALL)
 _MAX_JSON_STARTS = 20
+
+# Python's remarks on a draft that is only being parsed, such as on `1if`, are not for the user's terminal.
+warnings.filterwarnings("ignore", category=SyntaxWarning, module="(code|<unknown>)$")
 
 
 def without_thinking(reply: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from selfrelease.extend.checks import Check
 from selfrelease.extend.imports import with_imports
 from selfrelease.extend.source import refuse_hard_coding
-from tests.support.roles import asked, fenced
+from tests.support.roles import asked, by_role, fenced
 from tests.support.scripted_model import in_turn
 from tests.support.vowels import RIGHT, SCRIPTS, WRONG, cases_on_branch, on_branch
 
@@ -101,3 +101,11 @@ def test_forgotten_imports_are_added_but_no_package_is_guessed():
     assert with_imports(source, {"double": "functions.double"}) == (
         "import math\nfrom typing import List\nfrom functions.double import double\n\n\n" + source
     )
+
+
+def test_pythons_warnings_about_a_draft_stay_off_the_terminal(kb, model):
+    careless = RIGHT.replace("letter in 'aeiou'", "1if letter in 'aeiou' else 0")
+    model.script = by_role(**{**SCRIPTS, "coder": fenced(careless)})
+    process = kb.spawn("propose", "Count the vowels", "--example", "count_vowels('Area') == 3")
+    _, err = process.communicate()
+    assert (process.returncode, "Warning" in err) == (0, False)

@@ -20,6 +20,17 @@ def test_a_pytest_test_gets_the_assert_and_the_module_that_the_model_missed():
     assert test.body == "from shop.cart import Cart\nassert total(Cart()) == 0"
 
 
+def test_pytest_tests_are_taken_out_of_their_class_unless_they_need_it():
+    reply = fenced(
+        "class TestTotal:\n"
+        "    def test_empty(self):\n        assert total([]) == 0\n"
+        "    def test_shared(self):\n        assert total(self.cart) == 5\n"
+        "    def test_fixture(self, cart):\n        assert total(cart) == 5"
+    )
+    [test] = written_tests.tests_from(reply, "total", {})
+    assert (test.title, test.body) == ("empty", "assert total([]) == 0")
+
+
 def test_the_descriptor_follows_the_signature():
     function = definition("def pick(items: list[int], key, limit: int | None = None): ...", "pick")
     parameters = descriptor_of(function, "", [Check.parse("pick([1], 'a') == 1", "person")])["function"][
