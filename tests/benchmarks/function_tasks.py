@@ -30,7 +30,9 @@ class Task:
     def is_solved_in(self, kb):
         """The hidden tests enter the checkout only now, and are never committed."""
         kb.write(self.hidden)
-        results = [case["passed"] for name, case in kb.results().items() if "hidden" in name]
+        # In a process of its own: tasks are scored from several threads, which would share one stdout.
+        printed, _ = kb.spawn("run", "--json").communicate()
+        results = [case["passed"] for case in json.loads(printed)["cases"] if "hidden" in case["id"]]
         kb.write(dict.fromkeys(self.hidden))
         return bool(results) and all(results)
 
