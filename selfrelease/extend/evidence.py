@@ -1,6 +1,6 @@
 """Which tests stand. Where code and a model's test disagree, other implementations decide."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from selfrelease.extend.bench import Bench, Trial
@@ -9,6 +9,7 @@ from selfrelease.extend.written_tests import Test
 
 WITNESSES = 2
 WITNESS_ATTEMPTS = 3
+ADVOCATE_ATTEMPTS = 3
 
 
 class Evidence:
@@ -17,14 +18,17 @@ class Evidence:
         bench: Bench,
         known: Iterable[Check],
         ask_witness: Callable[[], str | None],
+        ask_advocate: Callable[[], str | None],
         indispensable: Collection[str] = (),
     ) -> None:
         """The test of an `indispensable` call may get another value, but is never dropped."""
-        self._bench, self._ask_witness, self._indispensable = bench, ask_witness, indispensable
+        self._bench, self._indispensable = bench, indispensable
+        self._ask_witness, self._ask_advocate = ask_witness, ask_advocate
         self._by_call: dict[str, Test] = {check.call: check for check in known}
         self._settled_calls = set(self._by_call)
         self._witnesses: list[str] = []
-        self._attempts = 0
+        self._advocates: list[str] = []
+        self._witness_attempts = self._advocate_attempts = 0
         self.log: list[str] = []
         """Each test that was dropped or changed, and why."""
 
@@ -35,6 +39,10 @@ class Evidence:
     @property
     def ground_truth(self) -> list[Check]:
         return [check for check in self.checks if isinstance(check, Check) and check.is_ground_truth]
+
+    @property
+    def open_to_dispute(self) -> list[Test]:
+        return [check for check in self.checks if not check.is_ground_truth]
 
     def add(self, checks: Iterable[Test]) -> None:
         for check in checks:
@@ -50,42 +58,64 @@ class Evidence:
     def settle(self, source: str) -> list[Trial]:
         """Overturns the model's tests that the evidence is against, and gives the results of the rest."""
         while self._bench.passes(source, self.ground_truth):
-            last_word = self._attempts >= WITNESS_ATTEMPTS or len(self._witnesses) >= WITNESSES
             failed = [trial for trial in self._bench.run(source, self.checks) if not trial.passed]
-            settled = [self._weigh(trial, last_word) for trial in failed]
-            if all(settled) or last_word:
+            disputed = [trial.check for trial in failed if not self._weigh(trial)]
+            if not disputed:
                 break
-            self._attempts += 1
+            if self._witness_attempts >= WITNESS_ATTEMPTS or len(self._witnesses) >= WITNESSES:
+                self._drop_unless_defended(source, disputed)
+                break
+            self._witness_attempts += 1
             witness = self._ask_witness()
             if witness and self._bench.passes(witness, self.ground_truth):
                 self._witnesses.append(witness)
         return self._bench.run(source, self.checks)
 
-    def witness_that_passes(self) -> str | None:
-        return next((each for each in self._witnesses if self._bench.passes(each, self.checks)), None)
+    def rival_that_passes(self) -> str | None:
+        rivals = [*self._witnesses, *self._advocates]
+        return next((each for each in rivals if self._bench.passes(each, self.checks)), None)
 
-    def _weigh(self, trial: Trial, last_word: bool) -> bool:
+    def _weigh(self, trial: Trial) -> bool:
         """Whether the dispute is over: the test is upheld, changed or dropped."""
         check = trial.check
         if trial.run.failure and trial.run.failure.kind not in ("exception", "test"):
             return True  # code that does not load, hangs or crashes is at fault whatever the test says
         others = [self._bench.run(witness, [check])[0] for witness in self._witnesses]
-        if any(other.passed for other in others):
+        if any(other.passed for other in others) or self._is_defended(check):
             return True
-        if any(other.outcome == trial.outcome for other in others):
-            if isinstance(check, Check) and check.is_data and not (trial.run.failure or check.raises):
-                self._by_call[check.call] = agreed = replace(check, expected=trial.run.output)
-                self.log.append(
-                    f"Changed `{check}` to `{agreed}`: two independent implementations give that."
-                )
-            else:
-                self._drop(check, "two independent implementations fail it in the same way")
-            return True
-        if last_word and len(others) >= WITNESSES:
-            self._drop(check, f"none of {len(others) + 1} implementations passes it, and they disagree")
-        elif last_word and self.ground_truth:
-            self._drop(check, "no implementation that meets the examples passes it")
-        return last_word
+        if not any(other.outcome == trial.outcome for other in others):
+            return False
+        if isinstance(check, Check) and check.is_data and not (trial.run.failure or check.raises):
+            self._by_call[check.call] = agreed = replace(check, expected=trial.run.output)
+            self.log.append(f"Changed `{check}` to `{agreed}`: two independent implementations give that.")
+        else:
+            self._drop(check, "two independent implementations fail it in the same way")
+        return True
+
+    def _drop_unless_defended(self, source: str, disputed: Sequence[Test]) -> None:
+        """Nothing backs the code here but the examples, so its failures alone do not condemn the tests."""
+        if self.ground_truth:
+            self._seek_advocate(source, disputed)
+        for check in (each for each in disputed if not self._is_defended(each)):
+            if (others := len(self._witnesses)) >= WITNESSES:
+                self._drop(check, f"none of {others + 1} implementations passes it, and they disagree")
+            elif self.ground_truth:
+                self._drop(check, "no implementation that meets the examples passes it")
+
+    def _seek_advocate(self, source: str, disputed: Sequence[Test]) -> None:
+        """Code written to pass the tests. It counts only if it also passes all that `source` does."""
+        passed = [trial.check for trial in self._bench.run(source, self.checks) if trial.passed]
+        while self._advocate_attempts < ADVOCATE_ATTEMPTS:
+            self._advocate_attempts += 1
+            advocate = self._ask_advocate()
+            if not (advocate and self._bench.passes(advocate, passed)):
+                continue
+            if any(trial.passed for trial in self._bench.run(advocate, disputed)):
+                self._advocates.append(advocate)
+                return
+
+    def _is_defended(self, check: Test) -> bool:
+        return any(self._bench.passes(advocate, [check]) for advocate in self._advocates)
 
     def _drop(self, check: Test, why: str) -> None:
         if check.call not in self._indispensable:

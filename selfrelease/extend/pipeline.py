@@ -19,6 +19,7 @@ ITERATIONS = 6
 DRAFTS_AN_ITERATION = 4
 FRESH_TEMPERATURE = 1.0
 MAX_EXAMPLES_SHOWN = 10
+EMPTY_RESULTS: tuple[object, ...] = (None, False, 0, "", [], {})
 NO_TEST_LEFT = "No test is left that shows that the code works."
 
 
@@ -43,9 +44,9 @@ class Pipeline:
         known: Sequence[Check],
         indispensable: Collection[str] = (),
     ) -> None:
-        self._say = runner.session.progress.say
+        self._say, self._name = runner.session.progress.say, requirement.name
         self._bench = Bench(runner, requirement.name)
-        self._evidence = Evidence(self._bench, known, self._independent_draft, indispensable)
+        self._evidence = Evidence(self._bench, known, self._independent_draft, self._advocate, indispensable)
         examples = self._evidence.ground_truth[-MAX_EXAMPLES_SHOWN:]
         self._conditions = Conditions(runner, requirement, examples, self._evidence.log)
         self._roles = Roles(runner.session.engine, runner.judge, requirement, examples)
@@ -81,10 +82,10 @@ class Pipeline:
 
     def _draft(self, feedback: Feedback | None) -> str:
         """A repair can stay stuck on a wrong idea, so one that fails the user's examples gets rivals."""
-        ready = self._evidence.witness_that_passes()
+        ready = self._evidence.rival_that_passes()
         if ready and feedback and not self._bench.passes(feedback.source, self._evidence.checks):
             return ready
-        tests = [check for check in self._evidence.checks if not check.is_ground_truth]
+        tests = self._evidence.open_to_dispute
         source = self._roles.write_code(tests, feedback, temperature=FRESH_TEMPERATURE if feedback else 0)
         for _ in range(DRAFTS_AN_ITERATION - 1):
             if self._bench.passes(source, self._evidence.ground_truth):
@@ -95,6 +96,12 @@ class Pipeline:
     def _independent_draft(self) -> str | None:
         try:
             return self._roles.write_independent_code(FRESH_TEMPERATURE)
+        except UnusableReplyError:
+            return None
+
+    def _advocate(self) -> str | None:
+        try:
+            return self._roles.write_advocate(self._evidence.open_to_dispute, FRESH_TEMPERATURE)
         except UnusableReplyError:
             return None
 
@@ -123,5 +130,9 @@ class Pipeline:
         return self._roles.objection(stage, source, self._bench.report(source, trials))
 
     def _shows_that_it_works(self) -> bool:
-        """Code that always raises would pass tests that all expect errors."""
-        return any(check.is_ground_truth or not check.raises for check in self._evidence.checks)
+        """Tests that expect only errors, or only an empty result, would pass code that does nothing."""
+        if self._evidence.ground_truth:
+            return True
+        tests = [check for check in self._evidence.checks if not check.raises]
+        idle = (f"def {self._name}(*args, **kwargs):\n    return {empty!r}\n" for empty in EMPTY_RESULTS)
+        return not any(self._bench.passes(source, tests) for source in idle)

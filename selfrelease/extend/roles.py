@@ -75,6 +75,16 @@ class Roles:
         """From the user's own words, without sight of other drafts or of how a model read the request."""
         return self._code(temperature, tests=[], feedback=None, independent=True)
 
+    def write_advocate(self, tests: Sequence[Test], temperature: float) -> str | None:
+        """Code to pass the tests, or None if it special-cases one: any test can be passed that way."""
+        source = self.write_code(tests, None, temperature)
+        try:
+            checks = [test for test in tests if isinstance(test, Check)]
+            refuse_hard_coding(source, checks, self._requirement.request + self._current)
+        except ValueError:
+            return None
+        return source
+
     def objection(self, stage: str, source: str, results: Sequence[str]) -> str | None:
         """None where the adjudicator accepts. Failing tests are an objection whatever it says."""
         failures = [line for line in results if line.startswith("FAIL")]

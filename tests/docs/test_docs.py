@@ -29,7 +29,7 @@ def dispatcher(request):
 
 
 def with_a_model(folder, model):
-    model.script = by_role(**vowels.SCRIPTS, dispatcher=dispatcher)
+    model.script = by_role(**vowels.WITHOUT_EXAMPLES, dispatcher=dispatcher)
 
 
 def with_a_toolbox(folder, model):

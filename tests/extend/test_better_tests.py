@@ -64,6 +64,31 @@ def test_a_test_that_nothing_supports_cannot_reject_code_that_meets_the_examples
     assert "no implementation that meets the examples" in on_branch(kb, f"{NOTES}/revised-tests.md")
 
 
+def coder_that_only_meets_the_example(advocate):
+    """Its first draft ignores capitals, and no witness passes the example."""
+    with_tests = in_turn(fenced(WRONG), fenced(advocate))
+    useless = fenced("def count_vowels(text):\n    return 0")
+    return lambda request: with_tests(request) if "It should also pass" in request.last else useless
+
+
+def test_a_right_test_is_not_dropped_on_the_word_of_the_code_that_fails_it(kb, propose):
+    tester = {"tests": ["count_vowels('Oak') == 2", "count_vowels('sky') == 9"]}
+    coder = coder_that_only_meets_the_example(RIGHT)
+    assert propose(example="count_vowels('area') == 3", tester=tester, coder=coder).code == 0
+    assert on_branch(kb, "functions/count_vowels.py") == RIGHT
+    assert (cases_on_branch(kb)["Oak"], "sky" in cases_on_branch(kb)) == ((2, "model"), False)
+
+
+def test_code_that_special_cases_a_test_does_not_defend_it(kb, propose):
+    coder = coder_that_only_meets_the_example(
+        WRONG.replace("\n", "\n    if text == 'rhythm':\n        return 9\n")
+    )
+    tester = {"tests": ["count_vowels('rhythm') == 9"]}
+    assert propose(example="count_vowels('area') == 3", tester=tester, coder=coder).code == 0
+    assert on_branch(kb, "functions/count_vowels.py") == WRONG
+    assert "rhythm" not in cases_on_branch(kb)
+
+
 def test_code_that_only_raises_is_not_accepted(kb, model, propose):
     propose()
     scripts = model.script
@@ -79,6 +104,14 @@ def test_code_that_only_raises_is_not_accepted(kb, model, propose):
     done = kb.cli("propose", "Count the vowels")
     assert (done.code, "No test is left" in done.err) == (1, True)
     assert "iteration 2" not in done.err  # the tester had nothing new to try a second draft with
+
+
+def test_tests_that_expect_only_an_empty_result_release_nothing(kb, model):
+    model.script = by_role(
+        **{**SCRIPTS, "coder": fenced("def count_vowels(text):\n    return text.count('?')")}
+    )
+    done = kb.cli("propose", "Count the vowels")
+    assert (done.code, "No test is left" in done.err) == (1, True)
 
 
 def test_reports_say_who_wrote_each_case(kb, propose):

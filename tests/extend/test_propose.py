@@ -14,7 +14,8 @@ def test_a_request_becomes_a_release(kb, model, propose):
     assert (done.code, done.out) == (0, "rc/count-vowels\n")
     assert (kb.tip(), kb.git("status", "--porcelain")) == (main, "")
     assert list(map(role_of, model.requests)) == list(SCRIPTS)
-    assert all(len(request.body["messages"]) == 2 for request in model.requests)
+    earlier_turns = [request.body["messages"][:-1] for request in model.requests]
+    assert "vowels" not in str(earlier_turns)  # each role gets a fresh call
     assert cases_on_branch(kb) == {
         "Area": (3, "person"),
         "": (0, "model"),

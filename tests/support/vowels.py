@@ -14,6 +14,8 @@ SCRIPTS = {
     "unit_tester": {"tests": ["count_vowels(None) raises AttributeError"]},
     "final": ACCEPT,
 }
+# With no example, some test has to expect more than 0.
+WITHOUT_EXAMPLES = {**SCRIPTS, "tester": {"tests": ["count_vowels('sky') == 0", "count_vowels('oak') == 2"]}}
 
 
 def on_branch(kb, path):

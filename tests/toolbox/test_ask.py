@@ -5,7 +5,7 @@ import pytest
 from tests.support.roles import asked, by_role, role_of
 from tests.support.scripted_model import error, in_turn, tool_call
 from tests.support.tools import descriptor
-from tests.support.vowels import SCRIPTS
+from tests.support.vowels import SCRIPTS, WITHOUT_EXAMPLES
 
 QUESTION = "How many vowels has Ouagadougou?"
 GROW = tool_call("request-new-tool", **SCRIPTS["requirement"])
@@ -16,7 +16,7 @@ COUNT = tool_call("count_vowels", text="Ouagadougou")
 def ask(toolbox, model):
     def run(*replies, flags=(), stdin=None, **scripts):
         model.requests.clear()
-        model.script = by_role(**{**SCRIPTS, "dispatcher": in_turn(*replies), **scripts})
+        model.script = by_role(**{**WITHOUT_EXAMPLES, "dispatcher": in_turn(*replies), **scripts})
         return toolbox.cli("ask", QUESTION, *flags, stdin=stdin)
 
     return run
