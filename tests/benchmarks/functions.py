@@ -19,8 +19,9 @@ from unittest import mock
 from selfrelease.blueprint.project import Project
 from selfrelease.cache import Cache, key_of
 from selfrelease.errors import NoCandidateError
+from selfrelease.evaluation.progress import Progress
 from selfrelease.evaluation.session import Options, Session
-from selfrelease.extend.pipeline import ITERATIONS, Pipeline
+from selfrelease.extend.pipeline import Pipeline
 from selfrelease.extend.propose import propose_function
 from selfrelease.extend.requirement import Request
 from selfrelease.git.repository import Repository
@@ -68,21 +69,30 @@ class KeptReplies:
         return Content(text, refusal=refusal, truncated=truncated)
 
 
+class Iterations(Progress):
+    """Counted as they start, since a task can be given up before its last one."""
+
+    count = 0
+
+    def say(self, message):
+        self.count += message.startswith("Writing the code")
+
+
 def attempt(task, folder, cache, run):
     saved = folder.with_suffix(".json")
     if saved.exists():
         return json.loads(saved.read_text())
     shutil.rmtree(folder, ignore_errors=True)
     task.start(folder)
-    figures = {"tasks": 1, "released": False, "iterations": ITERATIONS}
-    with Session(Project.open(Repository(folder)), Options()) as session:
+    figures, iterations = {"tasks": 1, "released": False}, Iterations()
+    with Session(Project.open(Repository(folder)), Options(), iterations) as session:
         replies = KeptReplies(session.engine, cache, run)
         with mock.patch.object(session.engine, "_complete", replies), contextlib.suppress(NoCandidateError):
             proposed = propose_function(session, Request.of(task.request, task.name, task.examples))
-            figures["iterations"] = proposed.accepted.iterations
             figures["released"] = gate(session, proposed.branch, Grants()).outcome == "promote"
         replies.spent["seconds"] += session.usage().seconds
-    figures |= {"right": figures["released"] and task.is_solved_in(KnowledgeBase(folder)), **replies.spent}
+    is_right = figures["released"] and task.is_solved_in(KnowledgeBase(folder))
+    figures |= {"right": is_right, "iterations": iterations.count, **replies.spent}
     saved.write_text(json.dumps(figures))
     print(folder.parent.name, task.name, figures, flush=True)
     return figures
