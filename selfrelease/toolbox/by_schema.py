@@ -6,7 +6,9 @@ from pydantic import Field, create_model
 
 from selfrelease.blueprint.cases import as_json
 from selfrelease.errors import InputError
+from selfrelease.extend.descriptor import descriptor_of
 from selfrelease.extend.requirement import Requirement, Statement
+from selfrelease.extend.source import definition
 from selfrelease.model.engine import Engine
 from selfrelease.model.parsing import Shape, json_objects, without_thinking
 from selfrelease.model.prompts import Messages, render
@@ -15,6 +17,7 @@ from selfrelease.toolbox.steps import MAX_RESULT_CHARACTERS, Say, Situation, Ste
 
 MISSING, REPLY = "new tool", "just reply"
 
+_SINGLE = ("string", "number", "integer", "boolean")
 _A_FEW_SHORT_TEXTS: dict[str, Any] = {"maxItems": 4, "items": {"type": "string", "maxLength": 40}}
 
 
@@ -26,12 +29,13 @@ class _Choice(Shape):
 
 
 def next_step(engine: Engine, situation: Situation) -> Step:
-    choice = situation.grown or _choose(engine, situation)
-    if choice == MISSING:
-        return _state_requirement(engine, situation)
-    if choice == REPLY:
+    choice = _Choice(tool=situation.grown) if situation.grown else _choose(engine, situation)
+    if choice.tool == REPLY:
         return reply(engine, situation)
-    return _fill_in(engine, situation, choice)
+    inputs = _separate_inputs(choice, situation)
+    if choice.tool == MISSING or _is_too_narrow(situation.toolbox.schema_of(choice.tool), inputs):
+        return _state_requirement(engine, situation, inputs)
+    return _fill_in(engine, situation, choice.tool)
 
 
 def reply(engine: Engine, situation: Situation) -> Say:
@@ -41,18 +45,33 @@ def reply(engine: Engine, situation: Situation) -> Say:
     return Say(text.strip())
 
 
-def _choose(engine: Engine, situation: Situation) -> str:
+def _choose(engine: Engine, situation: Situation) -> _Choice:
     options: list[Any] = [*situation.offered, MISSING, REPLY]
     shape = create_model("Choice", __base__=_Choice, tool=(str, Field(json_schema_extra={"enum": options})))
 
-    def accept(choice: _Choice) -> str:
+    def accept(choice: _Choice) -> _Choice:
         if choice.tool not in options:
             raise ValueError(f"`tool` must be one of {as_json(options)}.")
-        return choice.tool
+        return choice
 
     takes = {name: _parameters_in_words(situation.toolbox.schema_of(name)) for name in situation.offered}
     messages = _prompt("choice", situation, takes=takes)
     return engine.ask_for("dispatcher", messages, shape, accept, max_tokens=300)
+
+
+def _separate_inputs(choice: _Choice, situation: Situation) -> list[str]:
+    """Those that no call has dealt with. Words that follow each other in the request are one input."""
+    done = " ".join(map(str, situation.calls))
+    inputs = [str(each) for each in choice.inputs if str(each) not in done]
+    phrase = " ".join(inputs)
+    return [phrase] if phrase and phrase in situation.request else inputs
+
+
+def _is_too_narrow(schema: dict[str, Any], inputs: list[str]) -> bool:
+    """A tool for one value, picked for several, would get the first, and the rest would be guessed."""
+    parameters = schema.get("properties", {}).values()
+    takes_single_values = all(isinstance(each, dict) and each.get("type") in _SINGLE for each in parameters)
+    return takes_single_values and 0 < len(parameters) < len(inputs)
 
 
 def _parameters_in_words(schema: dict[str, Any]) -> str:
@@ -63,9 +82,19 @@ def _parameters_in_words(schema: dict[str, Any]) -> str:
     return " and ".join(words) or "nothing"
 
 
-def _state_requirement(engine: Engine, situation: Situation) -> Requirement:
-    messages = _prompt("missing_tool", situation, resources=situation.resources)
-    return engine.ask_for("dispatcher", messages, Statement, Requirement.stated, max_tokens=500)
+def _state_requirement(engine: Engine, situation: Situation, inputs: list[str]) -> Requirement:
+    def accept(statement: Statement) -> Requirement:
+        requirement = Requirement.stated(statement)
+        function = definition(f"{requirement.signature}: ...", requirement.name)
+        if function and _is_too_narrow(descriptor_of(function, "", [])["function"]["parameters"], inputs):
+            raise ValueError(
+                f"That takes too few values. It needs a list parameter for {as_json(inputs)}, "
+                "and must return what the request asks about them."
+            )
+        return requirement
+
+    messages = _prompt("missing_tool", situation, resources=situation.resources, inputs=inputs)
+    return engine.ask_for("dispatcher", messages, Statement, accept, max_tokens=500)
 
 
 def _fill_in(engine: Engine, situation: Situation, tool: str) -> Use:

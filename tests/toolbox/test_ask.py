@@ -68,6 +68,25 @@ def test_a_guess_is_never_passed_off_as_a_result(ask):
     assert (failed.code, failed.out, "TypeError" in failed.err) == (1, "", True)
 
 
+@pytest.mark.parametrize(
+    ("inputs", "code"), [(["Ouagadougou", "Lima"], 1), (["has", "Ouagadougou"], 0), (["Ouagadougou"], 0)]
+)
+def test_a_tool_for_one_value_does_not_answer_for_several(ask, inputs, code):
+    ask(GROW, COUNT, "It has 8.")
+    done = ask(
+        error(400, "this model does not support tools"),
+        choice=in_turn({"inputs": inputs, "tool": "count_vowels"}, {"tool": "just reply"}),
+        missing_tool=in_turn(
+            {"signature": "def vowels_in(word: str) -> int", "behaviour": "Counts them."},
+            {"signature": "def most_vowels(words: list[str]) -> str", "behaviour": "Picks one."},
+        ),
+        arguments={"text": "Ouagadougou"},
+        reply="It has 8.",
+        flags=["--no-grow"],
+    )
+    assert (done.code, "most_vowels" in done.err) == (code, bool(code))
+
+
 def test_a_tool_that_the_gate_does_not_promote_is_not_called(toolbox, ask):
     toolbox.write({"functions/count_vowels.py": "# an edit that is in the way\n"})
     held = ask(GROW, COUNT, "It has 8.")
