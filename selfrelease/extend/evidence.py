@@ -85,8 +85,9 @@ class Evidence:
             return True
         if not any(other.outcome == trial.outcome for other in others):
             return False
-        if isinstance(check, Check) and check.is_data and not (trial.run.failure or check.raises):
-            self._by_call[check.call] = agreed = replace(check, expected=trial.run.output)
+        may_change = not check.raises or check.call in self._indispensable
+        if isinstance(check, Check) and check.is_data and may_change and not trial.run.failure:
+            self._by_call[check.call] = agreed = replace(check, expected=trial.run.output, raises=None)
             self.log.append(f"Changed `{check}` to `{agreed}`: two independent implementations give that.")
         else:
             self._drop(check, "two independent implementations fail it in the same way")

@@ -32,6 +32,10 @@ class _Tests(Shape):
     tests: list[str] = Field(json_schema_extra={"minItems": 1, "maxItems": MAX_TESTS_A_CALL})
 
 
+class _Outcome(Shape):
+    outcome: str
+
+
 class _Review(Shape):
     verdict: Literal["accept", "reject"]
     feedback: str
@@ -54,18 +58,17 @@ class Roles:
     def write_unit_tests(self, source: str, missed: Sequence[str]) -> list[Test]:
         return self._tests("unit_tester", feedback=None, source=source, missed=missed)
 
-    def foresee(self, calls: Sequence[str], errors: Sequence[str]) -> list[Check]:
-        """What these calls, which fail now, ought to give."""
-        messages = self._prompt(
-            "failed_calls", failures=list(zip(calls, errors, strict=True)), current=self._current
-        )
+    def foresee(self, call: str) -> Check:
+        """What a call that fails now ought to give. A model that is shown the error tends to expect it."""
 
-        def accept(reply: _Tests) -> list[Check]:
-            if checks := [check for check in self._usable(reply) if check.call in calls]:
-                return checks
-            raise ValueError("Each test must start with one of the calls, copied exactly.")
+        def accept(reply: _Outcome) -> Check:
+            try:
+                return Check.parse(f"{call} {reply.outcome.strip()}", "model")
+            except ValueError:
+                raise ValueError("`outcome` must be `== ` and a literal, or `raises ` and a name.") from None
 
-        return self._engine.ask_for("tester", messages, _Tests, accept, max_tokens=800 + len(str(calls)))
+        messages = self._prompt("failed_call", call=call, current=self._current)
+        return self._engine.ask_for("tester", messages, _Outcome, accept, max_tokens=800 + len(call))
 
     def write_code(self, tests: Sequence[Test], feedback: Feedback | None, temperature: float) -> str:
         shown = [str(test) if isinstance(test, Check) else test.as_test() for test in tests]

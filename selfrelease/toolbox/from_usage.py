@@ -41,10 +41,11 @@ def propose_from_usage(
             f"Fix the calls on which {name} fails in use", name, str(current_signature(main, name)), purpose
         )
         known = [replace(check, is_settled=True) for check in known_checks(main, name, ())]
-        calls = [_as_check(main.text(function_path(name)), each).call for each in failures]
-        errors = [str(each.error) for each in failures]
-        foreseen = Roles(session.engine, main, requirement, known[:EXAMPLES_SHOWN]).foresee(calls, errors)
-        wanted = [each for each in foreseen if f"raised {each.raises}" not in errors[calls.index(each.call)]]
+        roles, wanted = Roles(session.engine, main, requirement, known[:EXAMPLES_SHOWN]), []
+        for failure in failures:
+            foreseen = roles.foresee(_as_check(main.text(function_path(name)), failure).call)
+            if f"raised {foreseen.raises}" not in str(failure.error):
+                wanted.append(foreseen)
         if not wanted:
             raise NoCandidateError(
                 f"The model holds that {name} is right to refuse those calls",

@@ -8,7 +8,7 @@ OPENINGS = {
     "intermediate": "You review a Python function",
     "final": "You give the last review",
     "pytest_tester": "You write pytest tests",
-    "failed_calls": "You say what a Python function ought",
+    "failed_call": "You say what a Python function ought",
     "dispatcher": "You answer requests by calling tools",
     "choice": "You pick the next step",
     "missing_tool": "You specify the general",

@@ -21,11 +21,12 @@ def log_of(toolbox):
     return toolbox.path("/.git/selfrelease/usage.jsonl")
 
 
-def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, model):
+@pytest.mark.parametrize("misjudged", ["== 7", "raises ValueError"])
+def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, model, misjudged):
     toolbox.commit({"tools/double.json": descriptor("double", "Doubles.", n={})})
     use(toolbox, ("double", None), ("half", "6"), ("half", "6"), ("half", "1"), ("half", 2))
     model.script = by_role(
-        failed_calls={"tests": ["half('6') == 3", "half('1') == 7"]},
+        failed_call=lambda request: {"outcome": "== 3" if "half('6')" in request.last else misjudged},
         tester={"tests": ["half(0) == 0"]},
         unit_tester={"tests": ["half(0) == 0"]},
         **dict.fromkeys(("intermediate", "final"), ACCEPT),
@@ -33,13 +34,13 @@ def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, mod
     )
     proposed = toolbox.cli("propose", "--from-usage")
     assert (proposed.out, "with their inputs" in proposed.err) == ("rc/half\n", True)
-    assert "half('6') fails with raised TypeError" in asked(model, "failed_calls")[0].last
+    assert ["def half" in request.last for request in asked(model, "failed_call")] == [True, True]
     done = toolbox.gate("rc/half")
     assert (done.verdict, len(done.flips["fixed"])) == (["promote"], 2)
     rows = map(json.loads, toolbox.path("evals/cases/half.jsonl").read_text().splitlines())
     assert {row["args"][0]: row["expected"] for row in rows} == {8: 4, "6": 3, "1": 0.5, 0: 0}
 
-    model.script = by_role(failed_calls={"tests": ["double(None) raises TypeError"]})
+    model.script = by_role(failed_call={"outcome": "raises TypeError"})
     again = toolbox.cli("propose", "--from-usage")
     assert (again.code, "double is right to refuse" in again.err) == (1, True)
 
