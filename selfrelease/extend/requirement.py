@@ -103,19 +103,23 @@ class Requirement:
         return requirement
 
     @property
+    def declaration(self) -> Function:
+        return _declared(self.signature)
+
+    @property
     def bare_parameters(self) -> str:
-        arguments = _declared(self.signature).args
+        arguments = self.declaration.args
         for node in ast.walk(arguments):
             if isinstance(node, ast.arg):
                 node.annotation = None
         return ast.unparse(arguments)
 
     def uses_any(self, classes: Collection[str]) -> bool:
-        return mentions(_declared(self.signature), classes)
+        return mentions(self.declaration, classes)
 
     def accepts(self, check: Check) -> bool:
         try:
-            signature_of(_declared(self.signature)).bind(*check.args, **check.kwargs)
+            signature_of(self.declaration).bind(*check.args, **check.kwargs)
         except TypeError:
             return False
         return check.function == self.name

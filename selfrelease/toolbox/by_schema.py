@@ -8,7 +8,6 @@ from selfrelease.blueprint.cases import as_json
 from selfrelease.errors import InputError
 from selfrelease.extend.descriptor import descriptor_of
 from selfrelease.extend.requirement import Requirement, Statement
-from selfrelease.extend.source import definition
 from selfrelease.model.engine import Engine
 from selfrelease.model.parsing import Shape, json_objects, without_thinking
 from selfrelease.model.prompts import Messages, render
@@ -85,8 +84,7 @@ def _parameters_in_words(schema: dict[str, Any]) -> str:
 def _state_requirement(engine: Engine, situation: Situation, inputs: list[str]) -> Requirement:
     def accept(statement: Statement) -> Requirement:
         requirement = Requirement.stated(statement)
-        function = definition(f"{requirement.signature}: ...", requirement.name)
-        if function and _is_too_narrow(descriptor_of(function, "", [])["function"]["parameters"], inputs):
+        if _is_too_narrow(descriptor_of(requirement.declaration, "", [])["function"]["parameters"], inputs):
             raise ValueError(
                 f"That takes too few values. It needs a list parameter for {as_json(inputs)}, "
                 "and must return what the request asks about them."

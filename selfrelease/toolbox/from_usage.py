@@ -42,8 +42,9 @@ def propose_from_usage(
         )
         known = [replace(check, is_settled=True) for check in known_checks(main, name, ())]
         roles, wanted = Roles(session.engine, main, requirement, known[:EXAMPLES_SHOWN]), []
+        source = main.text(function_path(name))
         for failure in failures:
-            foreseen = roles.foresee(_as_check(main.text(function_path(name)), failure).call)
+            foreseen = roles.foresee(_as_check(source, failure).call)
             if f"raised {foreseen.raises}" not in str(failure.error):
                 wanted.append(foreseen)
         if not wanted:
