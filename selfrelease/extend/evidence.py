@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from selfrelease.extend.bench import Bench, Trial
 from selfrelease.extend.checks import Check
@@ -28,6 +29,7 @@ class Evidence:
         self._settled_calls = set(self._by_call)
         self._witnesses: list[str] = []
         self._advocates: list[str] = []
+        self._adopted: set[str] = set()
         self._witness_attempts = self._advocate_attempts = 0
         self.log: list[str] = []
         """Each test that was dropped or changed, and why."""
@@ -58,11 +60,12 @@ class Evidence:
     def settle(self, source: str) -> list[Trial]:
         """Overturns the model's tests that the evidence is against, and gives the results of the rest."""
         while self._bench.passes(source, self.ground_truth):
+            witnesses = self._witnesses_of(source)
             failed = [trial for trial in self._bench.run(source, self.checks) if not trial.passed]
-            disputed = [trial.check for trial in failed if not self._weigh(trial)]
+            disputed = [trial.check for trial in failed if not self._weigh(trial, witnesses)]
             if not disputed:
                 break
-            if self._witness_attempts >= WITNESS_ATTEMPTS or len(self._witnesses) >= WITNESSES:
+            if self._witness_attempts >= WITNESS_ATTEMPTS or len(witnesses) >= WITNESSES:
                 self._drop_unless_defended(source, disputed)
                 break
             self._witness_attempts += 1
@@ -71,24 +74,36 @@ class Evidence:
                 self._witnesses.append(witness)
         return self._bench.run(source, self.checks)
 
-    def rival_that_passes(self) -> str | None:
-        rivals = [*self._witnesses, *self._advocates]
-        return next((each for each in rivals if self._bench.passes(each, self.checks)), None)
+    def adopt_rival(self) -> str | None:
+        """A witness or an advocate that passes every test, to be the next draft."""
+        for rival in [*self._witnesses, *self._advocates]:
+            if self._bench.passes(rival, self.checks):
+                self._adopted.add(rival)
+                return rival
+        return None
 
-    def _weigh(self, trial: Trial) -> bool:
+    def _witnesses_of(self, source: str) -> list[str]:
+        """One that became the draft cannot second itself. The same text, written again, can."""
+        witnesses = list(self._witnesses)
+        if source in self._adopted and source in witnesses:
+            witnesses.remove(source)
+        return witnesses
+
+    def _weigh(self, trial: Trial, witnesses: Sequence[str]) -> bool:
         """Whether the dispute is over: the test is upheld, changed or dropped."""
         check = trial.check
         if trial.run.failure and trial.run.failure.kind not in ("exception", "test"):
             return True  # code that does not load, hangs or crashes is at fault whatever the test says
-        others = [self._bench.run(witness, [check])[0] for witness in self._witnesses]
+        others = [self._bench.run(witness, [check])[0] for witness in witnesses]
         if any(other.passed for other in others) or self._is_defended(check):
             return True
-        if not any(other.outcome == trial.outcome for other in others):
+        agreed = _agreed(trial, others)
+        if agreed is None:
             return False
         may_change = not check.raises or check.call in self._indispensable
-        if isinstance(check, Check) and check.is_data and may_change and not trial.run.failure:
-            self._by_call[check.call] = agreed = replace(check, expected=trial.run.output, raises=None)
-            self.log.append(f"Changed `{check}` to `{agreed}`: two independent implementations give that.")
+        if isinstance(check, Check) and check.is_data and may_change and not agreed.run.failure:
+            self._by_call[check.call] = changed = replace(check, expected=agreed.run.output, raises=None)
+            self.log.append(f"Changed `{check}` to `{changed}`: two independent implementations give that.")
         else:
             self._drop(check, "two independent implementations fail it in the same way")
         return True
@@ -98,7 +113,7 @@ class Evidence:
         if self.ground_truth:
             self._seek_advocate(source, disputed)
         for check in (each for each in disputed if not self._is_defended(each)):
-            if (others := len(self._witnesses)) >= WITNESSES:
+            if (others := len(self._witnesses_of(source))) >= WITNESSES:
                 self._drop(check, f"none of {others + 1} implementations passes it, and they disagree")
             elif self.ground_truth:
                 self._drop(check, "no implementation that meets the examples passes it")
@@ -122,3 +137,9 @@ class Evidence:
         if check.call not in self._indispensable:
             del self._by_call[check.call]
             self.log.append(f"Dropped `{check}`: {why}.")
+
+
+def _agreed(draft: Trial, witnesses: Sequence[Trial]) -> Trial | None:
+    """What two of them did alike. Two witnesses can outvote the draft."""
+    pairs = combinations([draft, *witnesses], 2)
+    return next((one for one, other in pairs if one.outcome == other.outcome), None)

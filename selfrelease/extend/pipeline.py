@@ -82,9 +82,9 @@ class Pipeline:
 
     def _draft(self, feedback: Feedback | None) -> str:
         """A repair can stay stuck on a wrong idea, so one that fails the user's examples gets rivals."""
-        ready = self._evidence.rival_that_passes()
-        if ready and feedback and not self._bench.passes(feedback.source, self._evidence.checks):
-            return ready
+        failed_a_test = feedback and not self._bench.passes(feedback.source, self._evidence.checks)
+        if failed_a_test and (rival := self._evidence.adopt_rival()):
+            return rival
         tests = self._evidence.open_to_dispute
         source = self._roles.write_code(tests, feedback, temperature=FRESH_TEMPERATURE if feedback else 0)
         for _ in range(DRAFTS_AN_ITERATION - 1):
@@ -94,16 +94,10 @@ class Pipeline:
         return source
 
     def _independent_draft(self) -> str | None:
-        try:
-            return self._roles.write_independent_code(FRESH_TEMPERATURE)
-        except UnusableReplyError:
-            return None
+        return self._roles.write_independent_code(FRESH_TEMPERATURE)
 
     def _advocate(self) -> str | None:
-        try:
-            return self._roles.write_advocate(self._evidence.open_to_dispute, FRESH_TEMPERATURE)
-        except UnusableReplyError:
-            return None
+        return self._roles.write_advocate(self._evidence.open_to_dispute, FRESH_TEMPERATURE)
 
     def _review(self, source: str) -> str | None:
         failed = [trial for trial in self._bench.run(source, self._evidence.ground_truth) if not trial.passed]

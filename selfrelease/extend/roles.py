@@ -15,7 +15,7 @@ from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.resources import Resources
 from selfrelease.extend.source import module_from, refuse_hard_coding
 from selfrelease.extend.written_tests import Test, tests_from
-from selfrelease.model.engine import Engine
+from selfrelease.model.engine import Engine, UnusableReplyError
 from selfrelease.model.parsing import Shape
 from selfrelease.model.prompts import Messages, render
 
@@ -74,17 +74,20 @@ class Roles:
         shown = [str(test) if isinstance(test, Check) else test.as_test() for test in tests]
         return self._code(temperature, tests=shown, feedback=feedback, independent=False)
 
-    def write_independent_code(self, temperature: float) -> str:
+    def write_independent_code(self, temperature: float) -> str | None:
         """From the user's own words, without sight of other drafts or of how a model read the request."""
-        return self._code(temperature, tests=[], feedback=None, independent=True)
+        try:
+            return self._code(temperature, tests=[], feedback=None, independent=True)
+        except UnusableReplyError:
+            return None
 
     def write_advocate(self, tests: Sequence[Test], temperature: float) -> str | None:
         """Code to pass the tests, or None if it special-cases one: any test can be passed that way."""
-        source = self.write_code(tests, None, temperature)
+        checks = [test for test in tests if isinstance(test, Check)]
         try:
-            checks = [test for test in tests if isinstance(test, Check)]
+            source = self.write_code(tests, None, temperature)
             refuse_hard_coding(source, checks, self._requirement.request + self._current)
-        except ValueError:
+        except (UnusableReplyError, ValueError):
             return None
         return source
 

@@ -64,6 +64,26 @@ def test_a_test_that_nothing_supports_cannot_reject_code_that_meets_the_examples
     assert "no implementation that meets the examples" in on_branch(kb, f"{NOTES}/revised-tests.md")
 
 
+def test_two_witnesses_that_agree_outvote_the_draft_and_a_wrong_test(kb, propose):
+    tester, coder = {"tests": ["count_vowels('Oak') == 9"]}, in_turn(fenced(WRONG), fenced(RIGHT))
+    assert propose(example="count_vowels('area') == 3", tester=tester, coder=coder).code == 0
+    assert on_branch(kb, "functions/count_vowels.py") == RIGHT
+    assert cases_on_branch(kb)["Oak"] == (2, "model")
+
+
+def test_a_witness_that_became_the_draft_does_not_second_itself(kb, propose):
+    misses_capital_e = RIGHT.replace("'aeiou'", "'aeiouO'").replace(".lower()", "")
+    done = propose(
+        example="count_vowels('area') == 3",
+        tester={"tests": ["count_vowels('Oak') == 2"]},
+        unit_tester={"tests": ["count_vowels('Elm') == 1"]},
+        coder=in_turn(fenced(WRONG), fenced(misses_capital_e), fenced(RIGHT)),
+    )
+    assert done.code == 0
+    assert on_branch(kb, "functions/count_vowels.py") == RIGHT
+    assert cases_on_branch(kb)["Elm"] == (1, "model")
+
+
 def coder_that_only_meets_the_example(advocate):
     """Its first draft ignores capitals, and no witness passes the example."""
     with_tests = in_turn(fenced(WRONG), fenced(advocate))
