@@ -3,14 +3,14 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from selfrelease.decision.verdict import Comparison, Verdict
-from selfrelease.report.text import groups_of, one_line, remarks_of, shown_value, trials_of, values_of
+from selfrelease.report.text import Group, groups_of, one_line, remarks_of, shown_value, trials_of, values_of
 
-PROBLEMS = {
-    "Regressed": "failure",
-    "Probably regressed, not confirmed": "failure",
-    "Not scored": "error",
-    "Noisy": "skipped",
-    "Failing on both sides": "skipped",
+PROBLEMS: dict[str, str] = {
+    Group.REGRESSED: "failure",
+    Group.LIKELY_REGRESSED: "failure",
+    Group.UNSCORED: "error",
+    Group.NOISY: "skipped",
+    Group.FAILING: "skipped",
 }
 
 

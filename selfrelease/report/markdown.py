@@ -44,7 +44,7 @@ def _comparison_lines(name: str, comparison: Comparison, in_full: int, by_name: 
     yield f"| **Main fails** | **{ways['FP']:,} fixed** | {ways['FF']:,} |\n"
     yield from (f"- {label}: {line}" for label, line in text.side_lines(comparison).items())
     for title, cases in text.groups_of(flips).items():
-        is_bad_news = "egressed" in title
+        is_bad_news = title in (text.Group.REGRESSED, text.Group.LIKELY_REGRESSED)
         yield f"\n<details{' open' if is_bad_news else ''}><summary>{title} ({len(cases):,})</summary>\n"
         for position, case in enumerate(cases[:by_name]):
             yield from _case_lines(

@@ -9,6 +9,7 @@ from selfrelease.decision.rules import some_of
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report.text import (
+    Group,
     blind_spot,
     footer_of,
     one_line,
@@ -72,15 +73,13 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
 def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
     flips, codes = comparison.flips, {reason.code for reason in verdict.reasons}
     failing = [case for case in flips.stable_fail if case.added or "no-evidence" in codes]
-    yield from _section("Regressed", "red", flips.regressed, comparison, in_full=CASES_IN_FULL)
-    yield from _section("Probably regressed, not confirmed", "red", flips.likely_regressions, comparison)
-    yield from _section("Failing on both sides", "yellow", failing, comparison, in_full=3)
-    yield from _section("Fixed", "green", flips.fixed, comparison)
-    yield from _section("Probably fixed, not confirmed", "green", flips.likely_fixes, comparison)
-    yield from _section(
-        "Quoted by the change, so not counted as fixed", "yellow", flips.memorised, comparison
-    )
-    yield from _section("Noisy", "yellow", flips.noisy, comparison)
+    yield from _section(Group.REGRESSED, "red", flips.regressed, comparison, in_full=CASES_IN_FULL)
+    yield from _section(Group.LIKELY_REGRESSED, "red", flips.likely_regressions, comparison)
+    yield from _section(Group.FAILING, "yellow", failing, comparison, in_full=3)
+    yield from _section(Group.FIXED, "green", flips.fixed, comparison)
+    yield from _section(Group.LIKELY_FIXED, "green", flips.likely_fixes, comparison)
+    yield from _section(Group.MEMORISED, "yellow", flips.memorised, comparison)
+    yield from _section(Group.NOISY, "yellow", flips.noisy, comparison)
     yield Text()
     yield Text.assemble((one_line(name), "bold"), f", {summary_of(flips)}")
     if comparison.retired:

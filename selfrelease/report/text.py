@@ -1,6 +1,7 @@
 """Wording that every format shares, and the rule that keeps users' and models' text inert."""
 
 import math
+from enum import StrEnum
 from typing import Any
 
 from selfrelease.decision.flips import Flips
@@ -10,6 +11,19 @@ from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Effort, Exhibit, Rollback, Usage, Verdict
 
 SIDES = ("main", "candidate")
+
+
+class Group(StrEnum):
+    """The headings under which a report lists cases."""
+
+    REGRESSED = "Regressed"
+    LIKELY_REGRESSED = "Probably regressed, not confirmed"
+    UNSCORED = "Not scored"
+    FIXED = "Fixed"
+    LIKELY_FIXED = "Probably fixed, not confirmed"
+    MEMORISED = "Quoted by the change, so not counted as fixed"
+    NOISY = "Noisy"
+    FAILING = "Failing on both sides"
 
 
 def one_line(text: str, limit: int | None = None) -> str:
@@ -136,14 +150,14 @@ def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
 def groups_of(flips: Flips) -> dict[str, list[CaseTrials]]:
     """Every case that did not simply pass, the worst news first."""
     groups = {
-        "Regressed": flips.regressed,
-        "Probably regressed, not confirmed": flips.likely_regressions,
-        "Not scored": flips.unscored,
-        "Fixed": flips.fixed,
-        "Probably fixed, not confirmed": flips.likely_fixes,
-        "Quoted by the change, so not counted as fixed": flips.memorised,
-        "Noisy": flips.noisy,
-        "Failing on both sides": flips.stable_fail,
+        Group.REGRESSED: flips.regressed,
+        Group.LIKELY_REGRESSED: flips.likely_regressions,
+        Group.UNSCORED: flips.unscored,
+        Group.FIXED: flips.fixed,
+        Group.LIKELY_FIXED: flips.likely_fixes,
+        Group.MEMORISED: flips.memorised,
+        Group.NOISY: flips.noisy,
+        Group.FAILING: flips.stable_fail,
     }
     return {
         title: sorted(cases, key=lambda case: (case.waived, not case.critical))
