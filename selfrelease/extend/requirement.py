@@ -38,11 +38,7 @@ class Request:
     def of(
         cls, text: str, name: str | None = None, examples: Sequence[str] = (), author: Author = "person"
     ) -> "Request":
-        if not text.strip() or len(text) > MAX_REQUEST_CHARACTERS:
-            raise InputError(
-                f"The request is empty, or over {MAX_REQUEST_CHARACTERS:,} characters",
-                "Say what the function does.",
-            )
+        check_request_length(text)
         checks: dict[str, Check] = {}
         for example in examples:
             try:
@@ -123,6 +119,14 @@ class Requirement:
         except TypeError:
             return False
         return check.function == self.name
+
+
+def check_request_length(text: str) -> None:
+    if not text.strip() or len(text) > MAX_REQUEST_CHARACTERS:
+        raise InputError(
+            f"The request is empty, or over {MAX_REQUEST_CHARACTERS:,} characters",
+            "Say what you want in a few sentences.",
+        )
 
 
 def is_function_name(name: str) -> bool:

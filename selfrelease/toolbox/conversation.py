@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from selfrelease.blueprint.cases import as_text
 from selfrelease.blueprint.functions import function_names
-from selfrelease.errors import InputError, NoCandidateError, ToolError
+from selfrelease.errors import NoCandidateError, ToolError
 from selfrelease.evaluation.session import Session
 from selfrelease.extend.propose import workshop
-from selfrelease.extend.requirement import MAX_REQUEST_CHARACTERS, Requirement
+from selfrelease.extend.requirement import Requirement, check_request_length
 from selfrelease.extend.resources import Resources
 from selfrelease.model.engine import ToolsRefusedError, UnusableReplyError
 from selfrelease.model.prompts import Messages
@@ -44,10 +44,7 @@ class Conversation:
     _takes_tools: bool = True
 
     def ask(self, session: Session, request: str) -> Answer:
-        if not request.strip() or len(request) > MAX_REQUEST_CHARACTERS:
-            raise InputError(
-                f"The request is empty, or over {MAX_REQUEST_CHARACTERS:,} characters", "Say what you want."
-            )
+        check_request_length(request)
         earlier, toolbox = self.turns[-TURNS_REMEMBERED:], Toolbox(session, self.blueprint)
         topic = " ".join([request, *(turn["content"] for turn in earlier[-2:])])
         resources = Resources.of(
