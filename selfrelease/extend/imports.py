@@ -45,6 +45,17 @@ def missing_imports(tree: ast.AST, homes: Mapping[str, str]) -> list[str]:
     return sorted(lines, key=lambda line: line.startswith("from "))
 
 
+def misplaced_imports(source: str, homes: Mapping[str, str]) -> list[str]:
+    """The blueprint's own import of each name that the source takes from somewhere else."""
+    return [
+        f"from {homes[alias.name]} import {alias.name}"
+        for node in ast.walk(parse_python(source))
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+        if homes.get(alias.name, node.module) != node.module
+    ]
+
+
 def unbound_names(tree: ast.AST) -> set[str]:
     used: set[str] = set()
     bound = set(vars(builtins))

@@ -10,7 +10,7 @@ from pydantic import Field
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.functions import function_path, import_cycle
 from selfrelease.extend.checks import FORMS, Check
-from selfrelease.extend.imports import with_imports
+from selfrelease.extend.imports import misplaced_imports, with_imports
 from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.resources import Resources
 from selfrelease.extend.source import module_from, refuse_hard_coding
@@ -72,7 +72,10 @@ class Roles:
 
     def write_code(self, tests: Sequence[Test], feedback: Feedback | None, temperature: float) -> str:
         shown = [str(test) if isinstance(test, Check) else test.as_test() for test in tests]
-        return self._code(temperature, tests=shown, feedback=feedback, independent=False)
+        imports = []
+        if feedback and ("ImportError" in feedback.message or "ModuleNotFoundError" in feedback.message):
+            imports = misplaced_imports(feedback.source, self._resources.homes)
+        return self._code(temperature, tests=shown, feedback=feedback, imports=imports, independent=False)
 
     def write_independent_code(self, temperature: float) -> str | None:
         """From the user's own words, without sight of other drafts or of how a model read the request."""

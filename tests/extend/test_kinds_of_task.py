@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.knowledge_base import DOUBLE
 from tests.support.roles import ACCEPT, asked, by_role, fenced
 from tests.support.scripted_model import in_turn
@@ -106,3 +108,31 @@ def test_a_missing_package_is_feedback_and_is_never_installed(model, propose):
     done = propose("--iterations", 2, coder=fenced("import vowel_counter_pro\n" + RIGHT))
     assert done.code == 1
     assert any("not installed and will not be" in request.last for request in asked(model, "coder"))
+
+
+def repair_of_total(kb, model, first_draft):
+    """What the coder is told about its first draft of a function on the shop."""
+    kb.commit(SHOP)
+    model.script = by_role(
+        requirement={"signature": "def total(cart: Cart) -> int", "behaviour": "As asked."},
+        pytest_tester=fenced(CART_TESTS),
+        # No witness is written, so the tests stand and no rival takes the draft's place.
+        coder=lambda request: fenced(first_draft) if "It should also pass" in request.last else "No.",
+        intermediate=ACCEPT,
+        final=ACCEPT,
+    )
+    kb.cli("propose", "Total of the prices", "--iterations", 2)
+    return next(request.last for request in asked(model, "coder") if "rejected" in request.last)
+
+
+@pytest.mark.parametrize("module", ["cart", "shop.tax"])
+def test_a_name_imported_from_the_wrong_module_comes_back_with_the_right_one(kb, model, module):
+    draft = f"from {module} import Cart\n\ndef total(cart: Cart) -> int:\n    return sum(cart.prices)"
+    assert "Did you mean `from shop.cart import Cart`?" in repair_of_total(kb, model, draft)
+
+
+def test_local_values_show_what_an_object_holds_and_not_its_address(kb, model):
+    repair = repair_of_total(
+        kb, model, "def total(cart):\n    rest = iter(cart.prices)\n    return cart.items"
+    )
+    assert "cart = <Cart {'prices': [2, 3]}>, rest = <list_iterator object>" in repair

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import reprlib
 import sys
 from collections import deque
@@ -13,8 +14,21 @@ from .wire import Message
 
 LAST_FRAMES = 2
 MOST_LOCALS = 8
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 
-_brief = reprlib.Repr()
+
+class _Brief(reprlib.Repr):
+    def repr_instance(self, x: Any, level: int) -> str:
+        """An address tells a reader nothing and differs in every run, so attributes stand in for it."""
+        if not _ADDRESS.search(shown := super().repr_instance(x, level)):
+            return shown
+        attributes = getattr(x, "__dict__", None) if type(x).__repr__ is object.__repr__ else None
+        if not attributes:
+            return _ADDRESS.sub(">", shown)
+        return f"<{type(x).__name__} {self.repr_dict(attributes, level)}>"
+
+
+_brief = _Brief()
 _brief.maxstring = _brief.maxother = 60
 
 
