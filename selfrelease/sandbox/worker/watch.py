@@ -22,7 +22,7 @@ class _Brief(reprlib.Repr):
         """An address tells a reader nothing and differs in every run, so attributes stand in for it."""
         if not _ADDRESS.search(shown := super().repr_instance(x, level)):
             return shown
-        attributes = getattr(x, "__dict__", None) if type(x).__repr__ is object.__repr__ else None
+        attributes = None if callable(x) else getattr(x, "__dict__", None)
         if not attributes:
             return _ADDRESS.sub(">", shown)
         return f"<{type(x).__name__} {self.repr_dict(attributes, level)}>"
