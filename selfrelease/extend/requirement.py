@@ -169,8 +169,10 @@ def _declared(signature: str) -> Function:
     try:
         function = parse_python(f"def {header}: ...").body[0]
     except ValueError:
+        # No example is given, since a model that is asked again may copy it as its answer.
         raise ValueError(
-            "The signature must be one Python line, like `def area(radius: float) -> float`."
+            f"The signature {one_line(signature, 200)!r} is not Python. "
+            "Give the `def` line of the function that was requested, with its typed parameters."
         ) from None
     assert isinstance(function, Function)
     return function

@@ -105,6 +105,15 @@ def test_broken_json_is_asked_for_again_and_wrapped_json_is_read(propose):
     assert propose(requirement=in_turn('{"signature": "def', wrapped)).code == 0
 
 
+def test_a_broken_signature_is_quoted_back_with_no_other_to_copy(model, propose):
+    broken = json.dumps(SCRIPTS["requirement"] | {"signature": "python"})
+    assert propose(requirement=in_turn(broken, json.dumps(SCRIPTS["requirement"]))).code == 0
+    first, second = (request.last for request in asked(model, "requirement"))
+    reminder = second.removeprefix(first)
+    assert "The signature 'python' is not Python" in reminder
+    assert "->" not in reminder
+
+
 def test_a_parameter_that_the_model_refuses_is_left_out(propose):
     def fussy(request):
         return (
