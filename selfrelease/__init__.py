@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from selfrelease.errors import (
+from selfrelease.core.errors import (
     BudgetError,
     InputError,
     NoCandidateError,

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from selfrelease.blueprint.project import Project
-from selfrelease.errors import InputError, ToolError
-from selfrelease.evaluation.progress import Progress
-from selfrelease.evaluation.session import Options
+from selfrelease.core.errors import InputError, ToolError
 from selfrelease.extend.propose import propose_function
 from selfrelease.extend.requirement import Request
 from selfrelease.git.repository import Repository
 from selfrelease.improve.propose import Task, propose_fix
 from selfrelease.release.gate import Grants, gate
 from selfrelease.report.as_json import verdict_json
+from selfrelease.runner.progress import Progress
+from selfrelease.runner.session import Options
 from selfrelease.toolbox.conversation import Answer, Conversation
 from selfrelease.toolbox.growth import Growth
 from selfrelease.toolbox.released import LiveToolbox

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 
 from selfrelease.blueprint.case_files import read_cases
 from selfrelease.blueprint.yaml_files import load_yaml
+from selfrelease.core.errors import InputError
 from selfrelease.decision.policy import Intent
-from selfrelease.errors import InputError
-from selfrelease.evaluation.result_files import read_results
 from selfrelease.extend.checks import Check
 from selfrelease.extend.requirement import Requirement, Statement
 from selfrelease.extend.source import module_from
 from selfrelease.extend.written_tests import tests_from as pytest_tests_from
-from selfrelease.model.parsing import parse_shape
-from selfrelease.model.replies import Reply, content_of
-from selfrelease.model.trace import Call
+from selfrelease.llm.parsing import parse_shape
+from selfrelease.llm.replies import Reply, content_of
+from selfrelease.proxy.trace import Call
+from selfrelease.release.result_files import read_results
 from selfrelease.sandbox.lane import Lane
 
 fuzz = settings(

@@ -12,7 +12,7 @@ from selfrelease.blueprint.case_files import read_rows
 from selfrelease.blueprint.peer_cases import EXPECTED
 from selfrelease.blueprint.tables import plain
 from selfrelease.blueprint.working_copy import LITTER, is_private
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import is_within
 

@@ -14,7 +14,7 @@ from selfrelease.blueprint.cases import Case, require_unique_ids
 from selfrelease.blueprint.documents import ModelT, check_size, decode
 from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
 from selfrelease.blueprint.yaml_files import load_yaml
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.git.objects import store_files
 from selfrelease.git.snapshot import EXECUTABLE, SUBMODULE, SYMLINK, Snapshot, is_within
 

@@ -12,7 +12,7 @@ from selfrelease.blueprint.documents import decode
 from selfrelease.blueprint.json_files import json_records
 from selfrelease.blueprint.tables import TABLES, Header, plain, table_rows
 from selfrelease.blueprint.yaml_files import load_yaml
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 JSON, YAML = (".jsonl", ".ndjson", ".json"), (".yaml", ".yml")
 WRAPPERS = ("cases", "tests")

@@ -1,6 +1,5 @@
 """A case: what to run, and what counts as passing."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -8,9 +7,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from selfrelease.blueprint.documents import explain
-from selfrelease.cache import key_of
-from selfrelease.decision.policy import Names
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
+from selfrelease.core.strict import Names
+from selfrelease.core.text import as_json
 
 Author = Literal["person", "model"]
 
@@ -123,14 +123,6 @@ class Case:
             return as_json(self.fields["input"])
         named = [f"{name}={as_json(value)}" for name, value in self.job.get("kwargs", {}).items()]
         return f"{self.function}({', '.join([*map(as_json, self.job.get('args', [])), *named])})"
-
-
-def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else as_json(value)
 
 
 def require_unique_ids(cases: Iterable[Case]) -> None:

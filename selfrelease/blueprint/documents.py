@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 MAX_FILE_BYTES = 200 << 20
 MAX_DEPTH = 100

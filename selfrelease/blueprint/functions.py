@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.errors import InputError
-from selfrelease.model.parsing import parse_python
+from selfrelease.core.errors import InputError
+from selfrelease.llm.parsing import parse_python
 
 
 def function_path(name: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from selfrelease.blueprint.documents import MAX_DEPTH, refuse_fence
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")

@@ -4,7 +4,7 @@ import re
 from importlib import resources
 from pathlib import Path
 
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 CONFIG = "selfrelease.yaml"
 BLUEPRINTS = "blueprints"

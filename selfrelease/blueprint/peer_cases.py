@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from selfrelease.blueprint.cases import as_text
 from selfrelease.blueprint.layout import slug_of
 from selfrelease.blueprint.tables import plain
-from selfrelease.cache import key_of
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
+from selfrelease.core.text import as_text
 
 EXPECTED = "__expected"
 RUBRIC = "llm-rubric"

@@ -9,7 +9,7 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
 

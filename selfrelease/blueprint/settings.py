@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from selfrelease.cache import DEFAULT_LIMIT_MB
-from selfrelease.decision.policy import Names, Policy, Strict
-from selfrelease.model.budget import Price
-from selfrelease.model.settings import EngineSettings
+from selfrelease.core.cache import DEFAULT_LIMIT_MB
+from selfrelease.core.strict import Names, Strict
+from selfrelease.decision.policy import Policy
+from selfrelease.llm.budget import Price
+from selfrelease.llm.settings import EngineSettings
 
 
 def _inside_repository(paths: list[str]) -> list[str]:

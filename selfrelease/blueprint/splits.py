@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from selfrelease.blueprint.case_files import input_columns, read_cases, read_rows
-from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.tables import TABLES
-from selfrelease.cache import key_of
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
+from selfrelease.core.text import as_json
 
 FEWEST_TO_KEEP_SOME = 8
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from selfrelease.blueprint.documents import MAX_FILE_BYTES, refuse_fence
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 TABLES = (".csv", ".tsv")
 SEPARATORS = ",;\t|"

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from selfrelease.blueprint.documents import MAX_DEPTH, Document, Location, decode, refuse_fence
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 MAX_ALIASED_VALUES = 5_000_000
 

@@ -5,8 +5,8 @@ import click
 from selfrelease.cli.console import say, show_json
 from selfrelease.cli.options import EXIT_CODES, open_project, push_option, start_folder
 from selfrelease.cli.reports import Reports, report_options
-from selfrelease.errors import InputError
-from selfrelease.history.handover import BUNDLE, take_over
+from selfrelease.core.errors import InputError
+from selfrelease.release.handover import BUNDLE, take_over
 from selfrelease.release.saved import apply_saved
 from selfrelease.report.as_json import SCHEMA
 

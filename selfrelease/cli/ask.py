@@ -6,10 +6,10 @@ import click
 from selfrelease.cli.console import say, show_json
 from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
 from selfrelease.cli.review import review_function
-from selfrelease.errors import InputError, SelfreleaseError
-from selfrelease.evaluation.session import Options, Session
+from selfrelease.core.errors import InputError, SelfreleaseError
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.text import cost_of, plain_lines
+from selfrelease.runner.session import Options, Session
 from selfrelease.toolbox.conversation import Conversation
 from selfrelease.toolbox.growth import Growth
 

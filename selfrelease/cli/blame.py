@@ -1,8 +1,8 @@
 import click
 
+from selfrelease.audit.timeline import blame
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import json_option, open_history
-from selfrelease.history.timeline import blame
 from selfrelease.report.as_json import SCHEMA
 from selfrelease.report.timeline import blame_lines
 

@@ -2,9 +2,9 @@ import contextlib
 
 import click
 
-from selfrelease.cache import Cache
 from selfrelease.cli.console import show_json
 from selfrelease.cli.options import json_option, open_project
+from selfrelease.core.cache import Cache
 from selfrelease.report.as_json import SCHEMA
 
 

@@ -10,8 +10,8 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from selfrelease.evaluation.progress import Progress
 from selfrelease.report.text import duration, one_line
+from selfrelease.runner.progress import Progress
 
 QUIET_SECONDS = 2
 ENOUGH_TO_ESTIMATE = 10

@@ -11,15 +11,15 @@ from selfrelease.blueprint.project import USUAL_MAINS, Project
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.cli.console import show
 from selfrelease.cli.options import start_folder
+from selfrelease.core.errors import InputError, OutageError
 from selfrelease.decision.policy import Intent
-from selfrelease.errors import InputError, OutageError
-from selfrelease.evaluation.session import Options, Session
 from selfrelease.git.repository import Repository
 from selfrelease.release.candidate import AUDIT_BRANCH
 from selfrelease.release.gate import Grants, gate
 from selfrelease.release.proposal import from_worktree
 from selfrelease.release.setup import add_blueprint
 from selfrelease.report.terminal import verdict_lines
+from selfrelease.runner.session import Options, Session
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
 

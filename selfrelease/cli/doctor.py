@@ -14,15 +14,15 @@ from selfrelease.blueprint.splits import in_both
 from selfrelease.cli.console import show
 from selfrelease.cli.options import open_project, start_folder, work_options
 from selfrelease.cli.run import snapshot_at
-from selfrelease.decision.rules import counted, some_of
-from selfrelease.errors import InputError, SelfreleaseError
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.session import Options, Session
+from selfrelease.core.errors import InputError, SelfreleaseError
+from selfrelease.core.text import counted, some_of
 from selfrelease.git.repository import OLDEST_GIT, NotARepositoryError, Repository
-from selfrelease.model.budget import Budget
-from selfrelease.model.engine import Engine
-from selfrelease.model.settings import EngineSettings
+from selfrelease.llm.budget import Budget
+from selfrelease.llm.engine import Engine
+from selfrelease.llm.settings import EngineSettings
 from selfrelease.report.text import one_line, sandbox_label
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.session import Options, Session
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
 

@@ -16,18 +16,18 @@ from selfrelease.cli.options import (
     work_options,
 )
 from selfrelease.cli.review import review_candidate
-from selfrelease.decision.rules import counted
+from selfrelease.core.text import counted
 from selfrelease.decision.verdict import Usage
-from selfrelease.evaluation.session import Options
-from selfrelease.history.handover import hand_over
 from selfrelease.improve.attempts import Attempt
 from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
 from selfrelease.improve.propose import Task
 from selfrelease.improve.stopping import Stop
 from selfrelease.release.candidate import AUDIT_BRANCH
+from selfrelease.release.handover import hand_over
 from selfrelease.report.as_json import SCHEMA, usage_json, verdict_json
 from selfrelease.report.rounds import round_lines
 from selfrelease.report.text import cost_of, one_line
+from selfrelease.runner.session import Options
 
 
 @click.command("evolve")

@@ -14,12 +14,12 @@ from selfrelease.cli.options import (
     work_options,
 )
 from selfrelease.cli.reports import Reports, report_options
+from selfrelease.core.errors import InputError
 from selfrelease.decision.verdict import Waiver
-from selfrelease.errors import InputError
-from selfrelease.evaluation.session import Options
 from selfrelease.release.gate import Grants, gate
 from selfrelease.release.saved import save
 from selfrelease.report.terminal import next_step
+from selfrelease.runner.session import Options
 
 
 @click.command("gate")

@@ -5,12 +5,12 @@ from rich.text import Text
 
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
-from selfrelease.decision.rules import counted
+from selfrelease.core.text import counted
 from selfrelease.decision.statistics import wilson_interval
-from selfrelease.evaluation.session import Options
-from selfrelease.release.holdout import Change, Look, Score, look_at_holdout
+from selfrelease.release.holdout import Change, HoldoutRun, Score, run_holdout
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.text import cost_of, one_line, rate_of
+from selfrelease.runner.session import Options
 
 
 @click.command("holdout")
@@ -23,21 +23,21 @@ def command(blueprint: str | None, as_json: bool, options: Options) -> None:
     The score is recorded. Asked again, it shows the record and runs nothing. It never shows a sealed case.
     """
     with open_session(options) as session:
-        look = look_at_holdout(session, *session.project.blueprint_on_main(blueprint))
+        run = run_holdout(session, *session.project.blueprint_on_main(blueprint))
         usage = session.usage()
     if as_json:
-        show_json({**_look_json(look), "usage": usage_json(usage)})
+        show_json({**_run_json(run), "usage": usage_json(usage)})
     else:
         show(
             [
-                *_look_lines(look),
-                Text(cost_of(usage) if look.is_new else "From the record: nothing ran.", "dim"),
+                *_run_lines(run),
+                Text(cost_of(usage) if run.is_new else "From the record: nothing ran.", "dim"),
             ]
         )
 
 
-def _look_lines(look: Look) -> list[Text]:
-    score, previous = look.score, look.previous
+def _run_lines(run: HoldoutRun) -> list[Text]:
+    score, previous = run.score, run.previous
     lines = [Text.assemble((f"Holdout at {one_line(score.release)}: ", "bold"), _rate(score))]
     if previous:
         lines.append(Text(f"  before, at {one_line(previous.release)}: {_rate(previous)}"))
@@ -51,12 +51,12 @@ def _look_lines(look: Look) -> list[Text]:
                     f"of {change.cases:,}, {change.wins:,} now pass and {change.losses:,} now fail"
                 )
             )
-    looks = f"  The sealed set has been looked at {counted(look.looks, 'time')}."
-    lines.append(Text(looks + (" Each choice made by its score weakens it." if look.looks > 2 else "")))
-    if look.overlap:
+    looks = f"  The sealed set has been looked at {counted(run.looks, 'time')}."
+    lines.append(Text(looks + (" Each choice made by its score weakens it." if run.looks > 2 else "")))
+    if run.overlap:
         lines.append(
             Text(
-                f"  warning: {look.overlap:,} of its cases are development cases too. See `doctor`.", "yellow"
+                f"  warning: {run.overlap:,} of its cases are development cases too. See `doctor`.", "yellow"
             )
         )
     return lines
@@ -66,17 +66,17 @@ def _rate(score: Score) -> str:
     return rate_of(score.passed, len(score.results))
 
 
-def _look_json(look: Look) -> dict[str, Any]:
-    change = Change.between(look.previous, look.score) if look.previous else None
+def _run_json(run: HoldoutRun) -> dict[str, Any]:
+    change = Change.between(run.previous, run.score) if run.previous else None
     return {
         "schema": SCHEMA,
-        "blueprint": look.score.blueprint,
-        **_score_json(look.score),
-        "previous": _score_json(look.previous) if look.previous else None,
+        "blueprint": run.score.blueprint,
+        **_score_json(run.score),
+        "previous": _score_json(run.previous) if run.previous else None,
         "change": change and {**vars(change), "interval": [round(end, 4) for end in change.interval]},
-        "looks": look.looks,
-        "new": look.is_new,
-        "overlap": look.overlap,
+        "looks": run.looks,
+        "new": run.is_new,
+        "overlap": run.overlap,
     }
 
 

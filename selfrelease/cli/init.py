@@ -15,8 +15,8 @@ from selfrelease.blueprint.splits import split_file
 from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.cli.console import say
 from selfrelease.cli.options import open_project, program, start_folder
-from selfrelease.decision.rules import counted
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import counted
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot, is_within
 from selfrelease.github.setup import WORKFLOWS, check_action, installed_from, workflow_files

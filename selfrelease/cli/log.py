@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+from selfrelease.audit import timeline
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import json_option, open_history, start_folder
-from selfrelease.history import timeline
 from selfrelease.report.as_json import SCHEMA
 from selfrelease.report.timeline import log_lines
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from selfrelease.errors import InputError, SelfreleaseError
+from selfrelease.core.errors import InputError, SelfreleaseError
 
 INTERRUPTED = 130
 COMMANDS = {

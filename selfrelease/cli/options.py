@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
+from selfrelease.audit.history import History
 from selfrelease.blueprint.project import Project, choose_blueprint
 from selfrelease.cli.console import ConsoleProgress
-from selfrelease.evaluation.session import Options, Session
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.history import History
 from selfrelease.release.remote import open_remote
+from selfrelease.runner.session import Options, Session
 
 EXIT_CODES = {"promote": 0, "discard": 1, "hold": 3}
 

@@ -16,10 +16,9 @@ from selfrelease.cli.options import (
     work_options,
 )
 from selfrelease.cli.review import show_candidate, show_function
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import counted, some_of
 from selfrelease.decision.policy import Intent, Kind
-from selfrelease.decision.rules import counted, some_of
-from selfrelease.errors import InputError
-from selfrelease.evaluation.session import Options, Session
 from selfrelease.extend.pipeline import ITERATIONS
 from selfrelease.extend.propose import ProposedFunction, propose_function
 from selfrelease.extend.requirement import Request
@@ -27,6 +26,7 @@ from selfrelease.improve.propose import Task, propose_fix
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.proposal import from_worktree
 from selfrelease.report.text import cost_of
+from selfrelease.runner.session import Options, Session
 from selfrelease.toolbox.from_usage import propose_from_usage
 
 

@@ -10,8 +10,8 @@ import click
 
 from selfrelease.cli.console import say, show, show_json
 from selfrelease.cli.options import json_option, start_folder
+from selfrelease.core.errors import InputError
 from selfrelease.decision.verdict import Verdict
-from selfrelease.errors import InputError
 from selfrelease.report.as_json import verdict_json
 from selfrelease.report.terminal import verdict_lines
 

@@ -5,7 +5,7 @@ from rich.text import Text
 
 from selfrelease.blueprint import layout
 from selfrelease.cli.console import show
-from selfrelease.errors import OutageError
+from selfrelease.core.errors import OutageError
 from selfrelease.extend.pipeline import Accepted
 from selfrelease.extend.propose import ProposedFunction
 from selfrelease.extend.written_tests import WrittenTest

@@ -2,7 +2,7 @@ import click
 
 from selfrelease.cli.options import EXIT_CODES, open_project, push_option
 from selfrelease.cli.reports import Reports, report_options
-from selfrelease.history.undo import rollback
+from selfrelease.release.undo import rollback
 
 
 @click.command("rollback")

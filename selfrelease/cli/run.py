@@ -6,14 +6,14 @@ from selfrelease.blueprint.project import Project, choose_blueprint
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
-from selfrelease.errors import InputError
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.session import Options
-from selfrelease.evaluation.suite import Suite
+from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.results import result_lines, results_json
 from selfrelease.report.text import cost_of, sandbox_label
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.session import Options
+from selfrelease.runner.suite import Suite
 
 
 @click.command("run")

@@ -5,8 +5,8 @@ import click
 
 from selfrelease.cli.console import ConsoleProgress
 from selfrelease.cli.options import blueprint_option, open_project, work_options
-from selfrelease.errors import InputError
-from selfrelease.evaluation.session import Options
+from selfrelease.core.errors import InputError
+from selfrelease.runner.session import Options
 from selfrelease.toolbox.released import LiveToolbox
 
 

@@ -1,11 +1,11 @@
 import click
 from rich.text import Text
 
+from selfrelease.audit.lookup import decision_for
+from selfrelease.audit.record import NOTES
 from selfrelease.cli.console import show
 from selfrelease.cli.options import open_history
 from selfrelease.cli.reports import Reports, report_options
-from selfrelease.history.lookup import decision_for
-from selfrelease.release.record import NOTES
 from selfrelease.report.rounds import patch_lines
 from selfrelease.report.text import one_line
 

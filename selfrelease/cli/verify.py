@@ -5,8 +5,8 @@ from rich.text import Text
 
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import json_option, open_history
-from selfrelease.decision.rules import counted
-from selfrelease.history.verify import Audit, verify
+from selfrelease.core.text import counted
+from selfrelease.release.verify import Audit, verify
 from selfrelease.report.as_json import SCHEMA
 from selfrelease.report.text import one_line
 

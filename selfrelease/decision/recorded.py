@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from selfrelease.core.text import counted, some_of
 from selfrelease.decision.flips import Bar, Category, Flips
 from selfrelease.decision.policy import Policy
-from selfrelease.decision.rules import counted, some_of
 from selfrelease.decision.statistics import e_value
 from selfrelease.decision.trials import CaseTrials, Pair
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from selfrelease.core.text import counted, some_of
 from selfrelease.decision.flips import Flips, pool
 from selfrelease.decision.policy import Intent, Policy
 from selfrelease.decision.statistics import sign_test
@@ -48,17 +49,6 @@ def by_precedence(reasons: Iterable[Reason]) -> list[Reason]:
 def outcome_of(reasons: Iterable[Reason]) -> Outcome:
     ordered = by_precedence(reasons)
     return OUTCOME_OF[ordered[0].code] if ordered else "promote"
-
-
-def counted(number: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith("x") else "s")
-    return f"{number:,} {noun if number == 1 else plural}"
-
-
-def some_of(names: Iterable[str], limit: int = 3) -> str:
-    listed = list(names)
-    rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + rest
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from pydantic import BaseModel, ValidationError
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.functions import function_path
-from selfrelease.errors import OutageError
-from selfrelease.evaluation.build import Build, Tests
-from selfrelease.evaluation.deployment import Run
-from selfrelease.evaluation.runner import Runner
+from selfrelease.core.errors import OutageError
+from selfrelease.core.text import clip
 from selfrelease.extend.checks import Check
 from selfrelease.extend.coverage import Coverage
 from selfrelease.extend.written_tests import Test, test_file
-from selfrelease.model.trace import clip
+from selfrelease.runner.build import Build, Tests
+from selfrelease.runner.deployment import Run
+from selfrelease.runner.runner import Runner
 
 DRAFT_TESTS = "test_draft.py"
 MAX_OUTCOME_CHARACTERS = 400

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from selfrelease.blueprint.cases import Author, Case
-from selfrelease.cache import key_of
+from selfrelease.core.keys import key_of
 
 MAX_CHARACTERS = 10_000
 FORMS = "`{name}(ARGUMENTS) == VALUE` or `{name}(ARGUMENTS) raises ErrorName`, with Python literals"

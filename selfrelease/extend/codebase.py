@@ -9,8 +9,8 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.extend.source import Function, header_of
 from selfrelease.git.snapshot import is_within
-from selfrelease.model.parsing import parse_python
-from selfrelease.model.search import as_many_as_fit, shortlist
+from selfrelease.llm.parsing import parse_python
+from selfrelease.llm.search import as_many_as_fit, shortlist
 
 MAX_FILE_BYTES = 1 << 20
 MOST_SOURCES = 2

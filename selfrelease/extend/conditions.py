@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Sequence
 
-from selfrelease.evaluation.runner import Runner
 from selfrelease.extend.bench import Bench
 from selfrelease.extend.checks import Check
 from selfrelease.extend.imports import missing_imports
 from selfrelease.extend.requirement import RESULT, Requirement
 from selfrelease.extend.written_tests import Test, WrittenTest
+from selfrelease.runner.runner import Runner
 
 HOLDS = "condition_holds"
 MOST_CALLS_A_TEST = 20

@@ -7,9 +7,8 @@ from typing import Any
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.cases import as_json
-from selfrelease.model.search import shortlist
-from selfrelease.model.trace import clip
+from selfrelease.core.text import as_json, clip
+from selfrelease.llm.search import shortlist
 
 MOST_FILES = 4
 SAMPLE_LINES, SAMPLE_ITEMS, SAMPLE_KEYS = 5, 2, 12

@@ -5,7 +5,7 @@ import builtins
 import sys
 from collections.abc import Mapping
 
-from selfrelease.model.parsing import parse_python
+from selfrelease.llm.parsing import parse_python
 
 _USUAL_NAMES = {
     "typing": "Any Callable Dict Iterable Iterator List Optional Sequence Set Tuple Union",

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.functions import function_path
-from selfrelease.cache import key_of
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
+from selfrelease.core.text import as_json
 from selfrelease.extend.checks import Check
 from selfrelease.extend.codebase import Codebase
 from selfrelease.extend.descriptor import descriptor_of

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from selfrelease.evaluation.runner import Runner
 from selfrelease.extend.bench import Bench
 from selfrelease.extend.checks import Check
 from selfrelease.extend.conditions import Conditions
@@ -13,7 +12,8 @@ from selfrelease.extend.evidence import Evidence
 from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.roles import Feedback, Roles
 from selfrelease.extend.written_tests import Test
-from selfrelease.model.engine import UnusableReplyError
+from selfrelease.llm.engine import UnusableReplyError
+from selfrelease.runner.runner import Runner
 
 ITERATIONS = 6
 DRAFTS_AN_ITERATION = 4

@@ -7,18 +7,18 @@ from dataclasses import asdict, dataclass
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.functions import function_path
+from selfrelease.core.errors import NoCandidateError
 from selfrelease.decision.policy import Intent, Kind
-from selfrelease.errors import NoCandidateError
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.session import Session
 from selfrelease.extend.bench import Bench
 from selfrelease.extend.checks import Check
 from selfrelease.extend.integration import integrate, known_checks
 from selfrelease.extend.pipeline import ITERATIONS, Accepted, Pipeline, RejectedError
 from selfrelease.extend.requirement import Request, Requirement, specify
-from selfrelease.model.engine import UnusableReplyError
+from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.release.proposal import keep_transcript, make_candidate
 from selfrelease.report.text import one_line
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.session import Session
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ProposedFunction:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Context:
     """Main, pinned, with all that writing a function against it needs."""
 
     runner: Runner
@@ -74,7 +74,7 @@ class Workshop:
 
 
 @contextlib.contextmanager
-def workshop(session: Session, blueprint: str | None, topic: str) -> Iterator[Workshop]:
+def context_for(session: Session, blueprint: str | None, topic: str) -> Iterator[Context]:
     """If nothing comes of it, the transcript is kept under the name of the topic."""
     project, engine = session.project, session.engine
     project.repository.require_identity()
@@ -84,7 +84,7 @@ def workshop(session: Session, blueprint: str | None, topic: str) -> Iterator[Wo
     engine.take_transcript()  # what went before may hold a user's input, and is no part of the candidate
     with Runner(session, main) as runner:
         try:
-            yield Workshop(runner, base)
+            yield Context(runner, base)
         except (RejectedError, UnusableReplyError) as error:
             transcript = keep_transcript(project, topic, engine.take_transcript())
             raise NoCandidateError(
@@ -96,8 +96,10 @@ def workshop(session: Session, blueprint: str | None, topic: str) -> Iterator[Wo
 def propose_function(
     session: Session, request: Request, blueprint: str | None = None, iterations: int = ITERATIONS
 ) -> ProposedFunction:
-    with workshop(session, blueprint, request.name or "function") as shop:
-        main = shop.runner.judge
+    with context_for(session, blueprint, request.name or "function") as context:
+        main = context.runner.judge
         session.progress.say("Stating the requirement")
         requirement = specify(session.engine, main, request)
-        return shop.propose(requirement, known_checks(main, requirement.name, request.examples), iterations)
+        return context.propose(
+            requirement, known_checks(main, requirement.name, request.examples), iterations
+        )

@@ -11,14 +11,14 @@ from pydantic import Field
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Author
 from selfrelease.blueprint.functions import function_path
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.extend.checks import Check
 from selfrelease.extend.imports import missing_imports, unbound_names
 from selfrelease.extend.resources import Resources
 from selfrelease.extend.source import Function, definition, header_of, mentions, signature_of
-from selfrelease.model.engine import Engine
-from selfrelease.model.parsing import Shape, parse_python
-from selfrelease.model.prompts import render
+from selfrelease.llm.engine import Engine
+from selfrelease.llm.parsing import Shape, parse_python
+from selfrelease.llm.prompts import render
 from selfrelease.report.text import one_line
 
 MAX_REQUEST_CHARACTERS = 20_000

@@ -9,7 +9,7 @@ from selfrelease.blueprint.functions import function_names, function_path
 from selfrelease.extend.codebase import Codebase
 from selfrelease.extend.data_files import describe_data
 from selfrelease.extend.source import definition, header_of
-from selfrelease.model.search import as_many_as_fit, shortlist
+from selfrelease.llm.search import as_many_as_fit, shortlist
 
 MAX_FUNCTIONS = 8
 

@@ -15,9 +15,9 @@ from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.resources import Resources
 from selfrelease.extend.source import module_from, refuse_hard_coding
 from selfrelease.extend.written_tests import Test, tests_from
-from selfrelease.model.engine import Engine, UnusableReplyError
-from selfrelease.model.parsing import Shape
-from selfrelease.model.prompts import Messages, render
+from selfrelease.llm.engine import Engine, UnusableReplyError
+from selfrelease.llm.parsing import Shape
+from selfrelease.llm.prompts import Messages, render
 
 MAX_TESTS_A_CALL = 5
 

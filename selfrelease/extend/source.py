@@ -8,7 +8,7 @@ from typing import Any
 
 from selfrelease.blueprint import layout
 from selfrelease.extend.checks import Check
-from selfrelease.model.parsing import parse_python, python_blocks
+from selfrelease.llm.parsing import parse_python, python_blocks
 
 LONGEST_PLAIN_VALUE = 4
 """In characters. Code has its own reasons to name 0, '' or []."""

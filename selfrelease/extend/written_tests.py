@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.cases import Author
-from selfrelease.cache import key_of
+from selfrelease.core.keys import key_of
 from selfrelease.extend.checks import Check
 from selfrelease.extend.imports import missing_imports, unbound_names
-from selfrelease.model.parsing import parse_python, python_blocks
+from selfrelease.llm.parsing import parse_python, python_blocks
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.git.repository import OLDEST_GIT, Repository
 from selfrelease.git.snapshot import FILE, Entry, Snapshot
 

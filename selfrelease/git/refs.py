@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from selfrelease.errors import InputError, OutageError
+from selfrelease.core.errors import InputError, OutageError
 from selfrelease.git.refs import RefUpdate
 from selfrelease.git.repository import GitError, Repository
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import git
 
-from selfrelease.errors import InputError, SelfreleaseError
+from selfrelease.core.errors import InputError, SelfreleaseError
 
 OLDEST_GIT = (2, 38)  # merge-tree --write-tree
 SMALL_BLOB_BYTES, BLOBS_REMEMBERED = 8192, 4096

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"

@@ -7,7 +7,7 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 MARKER = "<!-- selfrelease -->\n"
 PAGE_SIZE = 100

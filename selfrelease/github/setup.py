@@ -7,7 +7,7 @@ from importlib import metadata
 
 import jinja2
 
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 
 FOLDER = ".github/workflows"
 WORKFLOWS = {"release": ("signal", "release"), "check": ("check",), "evolve": ("evolve",)}

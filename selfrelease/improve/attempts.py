@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
 
+from selfrelease.audit.history import AuditRecord, History
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import clip
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.verdict import Usage, Verdict
-from selfrelease.errors import InputError
 from selfrelease.git.diffs import changed_lines
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.model.trace import clip
 from selfrelease.release.candidate import CANDIDATE_PREFIX
-from selfrelease.release.history import AuditRecord, History
 
 PLAN = "plan.json"
 MAX_BROKEN_SHOWN = 2
@@ -53,7 +53,7 @@ class Attempt:
         return comparison.flips if comparison else Flips()
 
 
-class Past:
+class EarlierAttempts:
     def __init__(self, project: Project, blueprint: str) -> None:
         self._project, self._blueprint = project, blueprint
         self.history = History(project)

@@ -5,18 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.cases import as_json
-from selfrelease.decision.rules import some_of
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.scoring import Result
+from selfrelease.core.text import as_json, clip, some_of
 from selfrelease.improve.context import Passage, choose_passages
 from selfrelease.improve.diagnose import Diagnosis
 from selfrelease.improve.edits import Draft
 from selfrelease.improve.observe import Observed, Record
-from selfrelease.model.prompts import Messages, render
-from selfrelease.model.search import as_many_as_fit
-from selfrelease.model.trace import clip
+from selfrelease.llm.prompts import Messages, render
+from selfrelease.llm.search import as_many_as_fit
 from selfrelease.release.memorising import quoted_cases
+from selfrelease.runner.runner import Runner
+from selfrelease.scoring.scorer import Result
 
 FAILURES_SHOWN, PASSES_SHOWN, LESSONS_SHOWN = 6, 2, 3
 MAX_VALUE_CHARACTERS = 300

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from selfrelease.improve.observe import Record
-from selfrelease.model.search import shortlist
+from selfrelease.llm.search import shortlist
 
 PASSAGE_CHARACTERS = 1500
 FRAMING_CHARACTERS = 90

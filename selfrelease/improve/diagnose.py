@@ -11,20 +11,19 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.cases import as_json
-from selfrelease.cache import key_of
-from selfrelease.errors import OutageError
-from selfrelease.evaluation.deployment import Deployment
-from selfrelease.evaluation.environment import Environment
+from selfrelease.core.errors import OutageError
+from selfrelease.core.keys import key_of
+from selfrelease.core.text import as_json, clip
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.improve import plain_counts
 from selfrelease.improve.context import one_of_each_first
 from selfrelease.improve.observe import Observed
-from selfrelease.model.engine import UnusableReplyError
-from selfrelease.model.parsing import parse_python, python_blocks
-from selfrelease.model.prompts import render
-from selfrelease.model.search import as_many_as_fit
-from selfrelease.model.trace import clip
+from selfrelease.llm.engine import UnusableReplyError
+from selfrelease.llm.parsing import parse_python, python_blocks
+from selfrelease.llm.prompts import render
+from selfrelease.llm.search import as_many_as_fit
+from selfrelease.runner.deployment import Deployment
+from selfrelease.runner.environment import Environment
 
 SCRIPT_ATTEMPTS = 3
 SAMPLE_RECORDS = 3

@@ -11,9 +11,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
-from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.yaml_files import dump_yaml
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import as_json
 from selfrelease.git.snapshot import EXECUTABLE, FILE, is_within
 from selfrelease.improve.soundness import check_file
 from selfrelease.release.diff_check import doubt_about

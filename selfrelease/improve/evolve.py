@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from selfrelease.errors import BudgetError, NoCandidateError, OutageError
-from selfrelease.evaluation.session import Session
-from selfrelease.improve.attempts import Attempt, Past, PlanNote
+from selfrelease.core.errors import BudgetError, NoCandidateError, OutageError
+from selfrelease.improve.attempts import Attempt, EarlierAttempts, PlanNote
 from selfrelease.improve.propose import NothingFailsError, Task, propose_fix
 from selfrelease.improve.stopping import Stop, stop_signal
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.gate import decide_unless_declined
 from selfrelease.release.promotion import apply
+from selfrelease.runner.session import Session
 
 ROUNDS = 8
 PAUSES = ("hold", "budget", "review")
@@ -41,7 +41,7 @@ class Evolution:
     def run(self) -> Stop:
         project = self.session.project
         name = project.blueprint_on_main(self.task.blueprint)[1].name
-        self._resume(Past(project, name).latest_run())
+        self._resume(EarlierAttempts(project, name).latest_run())
         while (stop := stop_signal(self.rounds, self.task.attempts)) is None:
             try:
                 attempt = self._round(name)
@@ -68,7 +68,9 @@ class Evolution:
     def _round(self, name: str) -> Attempt:
         project = self.session.project
         number = (self.rounds[-1].plan.round or 0) + 1 if self.rounds else 1
-        branch, plan = Past(project, name).waiting() or propose_fix(self.session, self.task, number)
+        branch, plan = EarlierAttempts(project, name).waiting() or propose_fix(
+            self.session, self.task, number
+        )
         candidate = Candidate.pin(project, branch)
         objection = self.review(candidate, plan) if self.review else None
         return Attempt(

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from selfrelease.blueprint.cases import Case, as_json
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.scoring import Result
+from selfrelease.blueprint.cases import Case
+from selfrelease.core.text import as_json
 from selfrelease.improve.observe import Observed
+from selfrelease.runner.runner import Runner
+from selfrelease.scoring.scorer import Result
 
 MOST_AN_ANSWER = 3
 FEWEST_AN_ANSWER = 2

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.splits import input_key, unseen_ids
-from selfrelease.errors import InputError
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.scoring import Result
-from selfrelease.evaluation.suite import Suite
-from selfrelease.evaluation.symptoms import Labeller
-from selfrelease.evaluation.taxonomy import Taxonomy
-from selfrelease.model.trace import clip
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import as_json, clip
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.suite import Suite
+from selfrelease.runner.symptoms import Labeller
+from selfrelease.scoring.scorer import Result
+from selfrelease.scoring.taxonomy import Taxonomy
 
 FEWEST_LABELLED, MOST_LABELLED = 16, 256
 NEW_LABELS_WHEN_SATURATED = 1 / 8

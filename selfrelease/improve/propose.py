@@ -4,23 +4,23 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+from selfrelease.audit.history import TAXONOMY
 from selfrelease.blueprint import layout
+from selfrelease.core.errors import InputError, NoCandidateError
+from selfrelease.core.text import counted
 from selfrelease.decision.policy import Intent, Targets
-from selfrelease.decision.rules import counted
-from selfrelease.errors import InputError, NoCandidateError
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.session import Session
-from selfrelease.improve.attempts import PLAN, Past, PlanNote
+from selfrelease.improve.attempts import PLAN, EarlierAttempts, PlanNote
 from selfrelease.improve.brief import LESSONS_SHOWN, Brief
 from selfrelease.improve.diagnose import Diagnosis, diagnose
 from selfrelease.improve.edits import Draft
 from selfrelease.improve.example_turns import choose_examples
 from selfrelease.improve.observe import Observed, observe
 from selfrelease.improve.synthesize import ADD_EXAMPLES, Plan, Synthesizer
-from selfrelease.model.engine import UnusableReplyError
-from selfrelease.release.history import TAXONOMY
+from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.release.proposal import keep_transcript, make_candidate
 from selfrelease.report.text import one_line
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.session import Session
 
 SCRIPT = "diagnostic.py"
 
@@ -44,24 +44,24 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
     base, main = project.blueprint_on_main(task.blueprint)
     for role in ("critic", "diagnoser", "synthesizer"):
         session.engine.model(role)
-    draft, past = Draft(main, task.scope), Past(project, main.name)
+    draft, earlier = Draft(main, task.scope), EarlierAttempts(project, main.name)
     if not (draft.files() or draft.takes_examples or draft.takes_parameters):
         raise InputError(
             f"{main.name} has no file that may be changed" + (" within --scope" if task.scope else ""),
             "Give paths from the blueprint's folder, such as 'prompts/*'. evals/ is never changed.",
         )
     with Runner(session, main) as runner:
-        observed = observe(runner, past.history.taxonomy(main.name))
+        observed = observe(runner, earlier.history.taxonomy(main.name))
         _require_failures(observed)
         session.progress.say(f"Diagnosing: {observed.failing:,} of {counted(observed.cases, 'case')} fail")
-        previous_script = (past.history.latest_note(main.name, SCRIPT) or b"").decode(errors="replace")
+        previous_script = (earlier.history.latest_note(main.name, SCRIPT) or b"").decode(errors="replace")
         diagnosis = diagnose(runner.environment, observed, previous_script)
         for pattern in diagnosis.patterns:
             session.progress.say(f"  {pattern.prevalence:.0%} {pattern.symptom}: {pattern.trigger}")
         if diagnosis.fell_back:
             session.progress.say(f"Plain counts stand in. {diagnosis.fell_back}")
         session.progress.say("Writing a candidate")
-        plan, draft = _synthesize(runner, draft, observed, diagnosis, past)
+        plan, draft = _synthesize(runner, draft, observed, diagnosis, earlier)
 
     intent = Intent(
         kind="fix",
@@ -104,11 +104,11 @@ def _require_failures(observed: Observed) -> None:
 
 
 def _synthesize(
-    runner: Runner, draft: Draft, observed: Observed, diagnosis: Diagnosis, past: Past
+    runner: Runner, draft: Draft, observed: Observed, diagnosis: Diagnosis, earlier: EarlierAttempts
 ) -> tuple[Plan, Draft]:
-    engine, discards = runner.session.engine, past.discards()
+    engine, discards = runner.session.engine, earlier.discards()
     visible = {result.case.id for result in observed.results}
-    lessons = [past.lesson_of(attempt, visible) for attempt in discards[:LESSONS_SHOWN]]
+    lessons = [earlier.lesson_of(attempt, visible) for attempt in discards[:LESSONS_SHOWN]]
     examples = choose_examples(runner, observed, len(discards)) if draft.takes_examples else []
     synthesizer = Synthesizer(
         engine,
@@ -119,7 +119,7 @@ def _synthesize(
         discards=discards,
     )
     try:
-        plan, draft = synthesizer.synthesize(past.gated_digests() | {draft.version.digest})
+        plan, draft = synthesizer.synthesize(earlier.gated_digests() | {draft.version.digest})
     except UnusableReplyError as error:
         transcript = keep_transcript(runner.session.project, runner.judge.name, engine.take_transcript())
         raise NoCandidateError(

@@ -8,8 +8,8 @@ import string
 from pathlib import PurePosixPath
 
 from selfrelease.blueprint.yaml_files import load_yaml
-from selfrelease.errors import InputError
-from selfrelease.model.parsing import parse_python
+from selfrelease.core.errors import InputError
+from selfrelease.llm.parsing import parse_python
 
 PROSE = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".tmpl", "")
 

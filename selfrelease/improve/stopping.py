@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from selfrelease.core.text import counted
 from selfrelease.decision.flips import Flips
-from selfrelease.decision.rules import counted
 from selfrelease.improve.attempts import Attempt
 
 WINDOW = 3

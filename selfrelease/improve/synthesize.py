@@ -8,16 +8,15 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field, create_model
 
-from selfrelease.blueprint.cases import Case, as_json
-from selfrelease.decision.rules import counted
+from selfrelease.blueprint.cases import Case
+from selfrelease.core.text import as_json, clip, counted
 from selfrelease.git.diffs import patch_between
 from selfrelease.improve.attempts import Attempt
 from selfrelease.improve.brief import Brief
 from selfrelease.improve.edits import PARAMETERS, Draft
-from selfrelease.model.engine import Engine, UnusableReplyError
-from selfrelease.model.parsing import Shape, ShapeT, python_blocks
-from selfrelease.model.prompts import Messages
-from selfrelease.model.trace import clip
+from selfrelease.llm.engine import Engine, UnusableReplyError
+from selfrelease.llm.parsing import Shape, ShapeT, python_blocks
+from selfrelease.llm.prompts import Messages
 from selfrelease.report.text import one_line
 
 T = TypeVar("T")

@@ -1,1 +1,1 @@
-"""Candidates, the gate's steps, promotion and the audit trail."""
+"""Candidates, the steps of the gate, promotion and rollback."""

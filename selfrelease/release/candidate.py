@@ -7,14 +7,13 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
 from selfrelease.blueprint.yaml_files import load_yaml
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import clip, some_of
 from selfrelease.decision.policy import Intent
-from selfrelease.decision.rules import some_of
 from selfrelease.decision.verdict import Mode
-from selfrelease.errors import InputError
 from selfrelease.git.diffs import diff
 from selfrelease.git.objects import MergeConflictError, merged_tree
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.model.trace import clip
 
 CANDIDATE_PREFIX = "rc/"
 AUDIT_BRANCH = "selfrelease/audit"

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from selfrelease.core.text import clip, counted, some_of
 from selfrelease.decision.policy import Intent, Kind, Policy
 from selfrelease.decision.recorded import classify_recorded
-from selfrelease.decision.rules import Rules, counted, some_of
+from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials, Pair
 from selfrelease.decision.verdict import Answer, Comparison, Exhibit, Verdict
-from selfrelease.evaluation.result_files import Recorded, read_results
-from selfrelease.model.trace import clip
+from selfrelease.release.result_files import Recorded, read_results
 
 NAME = "results"
 

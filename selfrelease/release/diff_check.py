@@ -10,8 +10,9 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
 from selfrelease.blueprint.case_files import is_case_file
 from selfrelease.blueprint.project import blueprint_names
-from selfrelease.decision.rules import Reason, counted, some_of
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import counted, some_of
+from selfrelease.decision.rules import Reason
 from selfrelease.git.snapshot import SUBMODULE, is_within
 from selfrelease.release.added_tests import only_adds_tests
 from selfrelease.release.candidate import Candidate

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from selfrelease.audit.history import History
 from selfrelease.blueprint.functions import refuse_cycles
 from selfrelease.blueprint.project import Project
-from selfrelease.decision.rules import Reason, Rules, some_of
+from selfrelease.core.errors import BudgetError, InputError, OutageError
+from selfrelease.core.text import some_of
+from selfrelease.decision.rules import Reason, Rules
 from selfrelease.decision.verdict import Comparison, Mode, Verdict, Waiver
-from selfrelease.errors import BudgetError, InputError, OutageError
-from selfrelease.evaluation.comparison import PairedRun
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.session import Session
-from selfrelease.evaluation.suite import Suite
 from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
+from selfrelease.release.comparison import PairedRun
 from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
-from selfrelease.release.history import History
 from selfrelease.release.marks import SymptomTargets, mark_cases
 from selfrelease.release.promotion import apply
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.session import Session
+from selfrelease.runner.suite import Suite
 
 
 @dataclass(frozen=True)

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
 
+from selfrelease.audit.history import History
+from selfrelease.audit.messages import with_trailers
+from selfrelease.audit.record import FORMAT
+from selfrelease.audit.trail import append
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
 from selfrelease.blueprint.splits import in_both
-from selfrelease.cache import key_of
-from selfrelease.decision.rules import counted
+from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
+from selfrelease.core.text import counted
 from selfrelease.decision.statistics import paired_interval
-from selfrelease.errors import InputError
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.session import Session
-from selfrelease.evaluation.suite import Suite
 from selfrelease.git.objects import store_files
 from selfrelease.git.refs import in_turn, update_refs
 from selfrelease.git.repository import Repository
-from selfrelease.release.audit import append
-from selfrelease.release.history import History
-from selfrelease.release.messages import with_trailers
-from selfrelease.release.record import FORMAT
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.session import Session
+from selfrelease.runner.suite import Suite
 
 HOLDOUT = "holdout.json"
 
@@ -66,7 +66,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Look:
+class HoldoutRun:
     score: Score
     previous: Score | None
     looks: int
@@ -75,7 +75,7 @@ class Look:
     """The sealed cases that are development cases too."""
 
 
-def look_at_holdout(session: Session, commit: str, main: Blueprint) -> Look:
+def run_holdout(session: Session, commit: str, main: Blueprint) -> HoldoutRun:
     repository = session.project.repository
     sealed = main.cases_in(layout.HOLDOUT)
     if not sealed:
@@ -90,7 +90,7 @@ def look_at_holdout(session: Session, commit: str, main: Blueprint) -> Look:
     scores = recorded_scores(session.project, main.name)
     for position, score in enumerate(scores):
         if score.key == key:
-            return Look(score, scores[position - 1] if position else None, len(scores), False, overlap)
+            return HoldoutRun(score, scores[position - 1] if position else None, len(scores), False, overlap)
 
     repository.require_identity()
     passes = defaultdict(list)
@@ -108,7 +108,7 @@ def look_at_holdout(session: Session, commit: str, main: Blueprint) -> Look:
         results={case_id: sum(trials) / len(trials) for case_id, trials in passes.items()},
     )
     _record(session.project, score)
-    return Look(score, scores[-1] if scores else None, len(scores) + 1, True, overlap)
+    return HoldoutRun(score, scores[-1] if scores else None, len(scores) + 1, True, overlap)
 
 
 def recorded_scores(project: Project, blueprint: str) -> list[Score]:

@@ -2,19 +2,19 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+from selfrelease.audit.history import History
 from selfrelease.blueprint.splits import unseen_ids
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.evaluation.comparison import PairedRun
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.suite import Suite
-from selfrelease.evaluation.symptoms import Labeller
 from selfrelease.git.diffs import added_text
+from selfrelease.release.comparison import PairedRun
 from selfrelease.release.diff_check import Touched
-from selfrelease.release.history import History
 from selfrelease.release.memorising import quoted_cases
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.suite import Suite
+from selfrelease.runner.symptoms import Labeller
 
 
 def mark_cases(

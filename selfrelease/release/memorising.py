@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.cases import Case
+from selfrelease.core.text import as_json
 
 A_FEW_WORDS = 3
 

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from selfrelease.audit.history import History
+from selfrelease.audit.messages import release_message
+from selfrelease.audit.trail import append_record, keep_trail
 from selfrelease.blueprint.project import Project
 from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
@@ -10,10 +13,7 @@ from selfrelease.git.checkout import Checkout, DirtyCheckoutError
 from selfrelease.git.objects import write_commit
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, in_turn, transaction
 from selfrelease.git.repository import Repository
-from selfrelease.release.audit import append_record, keep_trail
 from selfrelease.release.candidate import CANDIDATE_PREFIX, Candidate
-from selfrelease.release.history import History
-from selfrelease.release.messages import release_message
 from selfrelease.release.remote import publish
 
 

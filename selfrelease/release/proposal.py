@@ -10,9 +10,9 @@ from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names, choose_blueprint
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.blueprint.yaml_files import dump_yaml
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import some_of
 from selfrelease.decision.policy import Intent
-from selfrelease.decision.rules import some_of
-from selfrelease.errors import InputError
 from selfrelease.git.objects import store_files, write_commit, write_tree
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, update_refs
 from selfrelease.git.snapshot import Snapshot, is_within

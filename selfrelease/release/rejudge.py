@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from selfrelease.blueprint.project import Project
+from selfrelease.core.text import some_of
 from selfrelease.decision.flips import classify
-from selfrelease.decision.rules import Rules, some_of
+from selfrelease.decision.rules import Rules
 from selfrelease.decision.verdict import Comparison, Verdict
-from selfrelease.evaluation.suite import Suite
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import Touched
 from selfrelease.release.gate import Grants, judge, screen
 from selfrelease.release.marks import mark_cases
+from selfrelease.runner.suite import Suite
 
 
 class MisfitError(Exception):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from selfrelease.audit.trail import AUDIT_REF
 from selfrelease.blueprint.project import Project
-from selfrelease.errors import InputError, OutageError
+from selfrelease.core.errors import InputError, OutageError
 from selfrelease.git.refs import RefsRefusedError, RefUpdate
 from selfrelease.git.remotes import fetch, push
 from selfrelease.git.repository import Repository
-from selfrelease.release.audit import AUDIT_REF
 from selfrelease.release.candidate import AUDIT_BRANCH
 
 

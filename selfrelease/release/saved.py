@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from selfrelease.audit import record
+from selfrelease.audit.history import History
 from selfrelease.blueprint.documents import check_size
 from selfrelease.blueprint.project import Project
+from selfrelease.core.errors import InputError
 from selfrelease.decision.flips import Category
 from selfrelease.decision.verdict import Verdict
-from selfrelease.errors import InputError
-from selfrelease.release import record
-from selfrelease.release.history import History
 from selfrelease.release.promotion import apply
 from selfrelease.release.rejudge import MisfitError, rejudge
 from selfrelease.report.as_json import verdict_json

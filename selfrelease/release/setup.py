@@ -7,7 +7,7 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import USUAL_MAINS
 from selfrelease.blueprint.templates import config_file
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
 from selfrelease.git.objects import stage, store_files, with_files_on_disk, write_commit, write_tree
 from selfrelease.git.refs import RefUpdate, transaction
 from selfrelease.git.repository import NotARepositoryError, Repository

@@ -6,10 +6,10 @@ from typing import Any
 
 from rich.text import Text
 
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.scoring import Result
 from selfrelease.report.terminal import CASES_IN_FULL, VALUE_CHARACTERS
 from selfrelease.report.text import one_line, rate_of, shown_value
+from selfrelease.runner.runner import Runner
+from selfrelease.scoring.scorer import Result
 
 
 def results_json(results: Sequence[Result]) -> list[dict[str, Any]]:

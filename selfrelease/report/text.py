@@ -4,8 +4,8 @@ import math
 from enum import StrEnum
 from typing import Any
 
+from selfrelease.core.text import counted, some_of
 from selfrelease.decision.flips import Flips
-from selfrelease.decision.rules import counted, some_of
 from selfrelease.decision.statistics import wilson_interval
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Effort, Exhibit, Rollback, Usage, Verdict

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
-from selfrelease.errors import OutageError
+from selfrelease.core.errors import OutageError
 from selfrelease.sandbox.exposure import Exposure
 
 Backend = Literal["bubblewrap", "landlock", "none"]

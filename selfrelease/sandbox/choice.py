@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from selfrelease.errors import OutageError
+from selfrelease.core.errors import OutageError
 from selfrelease.sandbox.backends import Backend
 from selfrelease.sandbox.interpreter import Interpreter
 from selfrelease.sandbox.sandbox import Sandbox, SandboxSpec

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-from selfrelease.cache import key_of
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
 
 OLDEST_PYTHON = (3, 9)
 

@@ -6,21 +6,31 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, Field, ValidationError
 
-from selfrelease.errors import OutageError
-from selfrelease.model.switchboard import Switchboard
-from selfrelease.sandbox.outcome import Failure, Outcome
+from selfrelease.core.errors import OutageError
+from selfrelease.core.trial import Failure
+from selfrelease.sandbox.job_result import JobResult
 from selfrelease.sandbox.worker.wire import MAX_RESULT_BYTES, Message, encode
 
 START_SECONDS = 60
 BATCH_BYTES = 32_000
 REPORTS_WORTH_GATHERING, GATHERING_SECONDS = 16, 0.02
 
-SwitchboardFor = Callable[[int], Switchboard] | None
-"""Asked once for each job that calls a model, with its place among the jobs."""
+
+class Server(Protocol):
+    """Answers the connections that one job makes to its loopback port."""
+
+    def connect(self, connection: socket.socket, token: str) -> None: ...
+
+    def excused_seconds(self) -> float:
+        """How long it has kept the job waiting, which does not count against the timeout."""
+
+
+ServerFor = Callable[[int], Server] | None
+"""Asked once for each job that connects, with its place among the jobs."""
 
 
 class _Result(BaseModel):
@@ -36,7 +46,7 @@ class _Report(BaseModel):
 
 
 class _EndedError(Exception):
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: JobResult) -> None:
         self.outcome = outcome
 
 
@@ -48,8 +58,8 @@ class Lane:
         self._loaded = False
         self._lines: deque[bytes] = deque()
         self._partial, self._place = b"", 0
-        self._switchboard_for: SwitchboardFor = None
-        self._switchboard: Switchboard | None = None
+        self._server_for: ServerFor = None
+        self._server: Server | None = None
         channel.settimeout(START_SECONDS)
         descriptors: list[int] = []
         with contextlib.suppress(OSError):
@@ -66,11 +76,9 @@ class Lane:
         self._poll.register(channel, select.POLLIN)
         self._poll.register(self._listener, select.POLLIN)
 
-    def run(
-        self, jobs: Sequence[Message], timeout: float, switchboard_for: SwitchboardFor
-    ) -> Iterator[Outcome]:
+    def run(self, jobs: Sequence[Message], timeout: float, server_for: ServerFor) -> Iterator[JobResult]:
         """Gives at least the first job's outcome, and no more once the lane is spent."""
-        self.usable, self._switchboard_for, self._place, self._switchboard = False, switchboard_for, 0, None
+        self.usable, self._server_for, self._place, self._server = False, server_for, 0, None
         try:
             if not self._loaded:  # with a timeout of its own, so that a lane's first case is no worse off
                 self._await_report(timeout)
@@ -80,9 +88,9 @@ class Lane:
                 if not self._lines and sent - self._place > REPORTS_WORTH_GATHERING:
                     time.sleep(GATHERING_SECONDS)  # waking for each report would cost a tenth of a quick case
                 report = self._await_report(timeout)
-                self._switchboard, self.usable = None, self._place == sent - 1 and not report.retire
+                self._server, self.usable = None, self._place == sent - 1 and not report.retire
                 result = report.result
-                yield Outcome(
+                yield JobResult(
                     output=result.output,
                     failure=result.failure,
                     printed=report.printed,
@@ -132,19 +140,19 @@ class Lane:
             elif ready:
                 self._accept()
             if len(self._partial) > 2 * MAX_RESULT_BYTES:
-                raise _EndedError(Outcome.failed("output", "flooded the sandbox's channel"))
+                raise _EndedError(JobResult.failed("output", "flooded the sandbox's channel"))
         try:
             report = _Report.model_validate_json(self._lines.popleft())
         except ValidationError:
             raise _EndedError(
-                Outcome.failed("not-json", "gave an answer that cannot be read as JSON")
+                JobResult.failed("not-json", "gave an answer that cannot be read as JSON")
             ) from None
-        if self._switchboard is None and report.seconds > timeout:  # it ran on while we were busy
+        if self._server is None and report.seconds > timeout:  # it ran on while we were busy
             raise _EndedError(_timed_out(timeout))
         return report
 
     def _excused_seconds(self) -> float:
-        return self._switchboard.excused_seconds() if self._switchboard else 0
+        return self._server.excused_seconds() if self._server else 0
 
     def _read(self) -> bytes:
         with contextlib.suppress(OSError):
@@ -152,19 +160,19 @@ class Lane:
                 return chunk
         word = self._keepers_word(5)
         if word:
-            raise _EndedError(Outcome.model_validate_json(word))
+            raise _EndedError(JobResult.model_validate_json(word))
         if word is None:
-            raise _EndedError(Outcome.failed("crash", "closed the sandbox's channel"))
-        raise _EndedError(Outcome.failed("outage", "the sandbox was killed from outside"))
+            raise _EndedError(JobResult.failed("crash", "closed the sandbox's channel"))
+        raise _EndedError(JobResult.failed("outage", "the sandbox was killed from outside"))
 
     def _accept(self) -> None:
         try:
             connection, _ = self._listener.accept()
         except OSError:
             return
-        if self._switchboard_for:
-            self._switchboard = self._switchboard or self._switchboard_for(self._place)
-            self._switchboard.connect(connection, self._token)
+        if self._server_for:
+            self._server = self._server or self._server_for(self._place)
+            self._server.connect(connection, self._token)
         else:
             connection.close()
 
@@ -179,5 +187,5 @@ class Lane:
             return b""
 
 
-def _timed_out(timeout: float) -> Outcome:
-    return Outcome.failed("timeout", f"gave no answer within {timeout:g} s (timeout)")
+def _timed_out(timeout: float) -> JobResult:
+    return JobResult.failed("timeout", f"gave no answer within {timeout:g} s (timeout)")

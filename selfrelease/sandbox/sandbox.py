@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from selfrelease.errors import OutageError
+from selfrelease.core.errors import OutageError
 from selfrelease.sandbox.backends import WORKER, Backend, launch_command, scratch_inside, tree_inside
 from selfrelease.sandbox.exposure import Exposure, installed_under
 from selfrelease.sandbox.interpreter import Interpreter
-from selfrelease.sandbox.lane import START_SECONDS, Lane, SwitchboardFor
-from selfrelease.sandbox.outcome import Outcome
+from selfrelease.sandbox.job_result import JobResult
+from selfrelease.sandbox.lane import START_SECONDS, Lane, ServerFor
 from selfrelease.sandbox.worker.wire import Message, encode
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
@@ -52,19 +52,19 @@ class Sandbox:
         self._busy: set[Lane] = set()
         self._token = "selfrelease-" + secrets.token_hex(12)
 
-    def run(self, subject: Message, job: Message, timeout: float) -> Outcome:
+    def run(self, subject: Message, job: Message, timeout: float) -> JobResult:
         [outcome] = self.run_many(subject, [job], timeout, None)
         return outcome
 
     def run_many(
-        self, subject: Message, jobs: Sequence[Message], timeout: float, switchboard_for: SwitchboardFor
-    ) -> Iterator[Outcome]:
+        self, subject: Message, jobs: Sequence[Message], timeout: float, server_for: ServerFor
+    ) -> Iterator[JobResult]:
         """One after another, with a new lane wherever a job spends the last."""
         done = 0
         while done < len(jobs):
             lane = self._take_lane(subject)
             try:
-                for outcome in lane.run(jobs[done:], timeout, _shifted(switchboard_for, done)):
+                for outcome in lane.run(jobs[done:], timeout, _shifted(server_for, done)):
                     done += 1
                     yield outcome
             finally:
@@ -192,5 +192,5 @@ class Sandbox:
         return f"The {self._spec.backend} sandbox did not start ({cause})"
 
 
-def _shifted(switchboard_for: SwitchboardFor, start: int) -> SwitchboardFor:
-    return (lambda place: switchboard_for(start + place)) if switchboard_for else None
+def _shifted(server_for: ServerFor, start: int) -> ServerFor:
+    return (lambda place: server_for(start + place)) if server_for else None

@@ -3,13 +3,13 @@
 import json
 from typing import Any
 
-from selfrelease.blueprint.cases import as_json
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import as_json
 from selfrelease.extend.requirement import Requirement, Statement
-from selfrelease.model.engine import Engine
-from selfrelease.model.parsing import parse_shape, without_thinking
-from selfrelease.model.prompts import render
-from selfrelease.model.replies import Content
+from selfrelease.llm.engine import Engine
+from selfrelease.llm.parsing import parse_shape, without_thinking
+from selfrelease.llm.prompts import render
+from selfrelease.llm.replies import Content
 from selfrelease.toolbox.steps import Say, Situation, Step, Use, outcome_of
 
 NEW_TOOL = "request-new-tool"

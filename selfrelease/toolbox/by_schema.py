@@ -4,14 +4,13 @@ from typing import Any
 
 from pydantic import Field, create_model
 
-from selfrelease.blueprint.cases import as_json
-from selfrelease.errors import InputError
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import as_json, clip
 from selfrelease.extend.descriptor import descriptor_of
 from selfrelease.extend.requirement import Requirement, Statement
-from selfrelease.model.engine import Engine
-from selfrelease.model.parsing import Shape, json_objects, without_thinking
-from selfrelease.model.prompts import Messages, render
-from selfrelease.model.trace import clip
+from selfrelease.llm.engine import Engine
+from selfrelease.llm.parsing import Shape, json_objects, without_thinking
+from selfrelease.llm.prompts import Messages, render
 from selfrelease.toolbox.steps import MAX_RESULT_CHARACTERS, Say, Situation, Step, Use
 
 MISSING, REPLY = "new tool", "just reply"

@@ -3,16 +3,15 @@
 import re
 from dataclasses import dataclass, field
 
-from selfrelease.blueprint.cases import as_text
 from selfrelease.blueprint.functions import function_names
-from selfrelease.errors import NoCandidateError, ToolError
-from selfrelease.evaluation.session import Session
-from selfrelease.extend.propose import workshop
+from selfrelease.core.errors import NoCandidateError, ToolError
+from selfrelease.core.text import as_text, clip
+from selfrelease.extend.propose import context_for
 from selfrelease.extend.requirement import Requirement, check_request_length
 from selfrelease.extend.resources import Resources
-from selfrelease.model.engine import ToolsRefusedError, UnusableReplyError
-from selfrelease.model.prompts import Messages
-from selfrelease.model.trace import clip
+from selfrelease.llm.engine import ToolsRefusedError, UnusableReplyError
+from selfrelease.llm.prompts import Messages
+from selfrelease.runner.session import Session
 from selfrelease.toolbox import by_function_calling, by_schema
 from selfrelease.toolbox.growth import Growth
 from selfrelease.toolbox.released import Toolbox, ToolCall
@@ -101,8 +100,8 @@ class Conversation:
                     lack, f"That function exists: describe it in tools/{wanted.name}.json."
                 )
             session.progress.say("No released tool does this, so one is being written")
-            with workshop(session, blueprint.name, wanted.name) as shop:
-                proposed = shop.propose(wanted)
+            with context_for(session, blueprint.name, wanted.name) as context:
+                proposed = context.propose(wanted)
             releases = self.growth.release(session, proposed).releases
             situation.toolbox = Toolbox(session, self.blueprint)
             if wanted.name not in situation.toolbox.descriptors:

@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from selfrelease.blueprint.functions import function_path
-from selfrelease.cache import key_of
-from selfrelease.decision.rules import counted
-from selfrelease.errors import NoCandidateError
-from selfrelease.evaluation.session import Session
+from selfrelease.core.errors import NoCandidateError
+from selfrelease.core.keys import key_of
+from selfrelease.core.text import counted
 from selfrelease.extend.checks import Check
 from selfrelease.extend.integration import known_checks
 from selfrelease.extend.pipeline import ITERATIONS
-from selfrelease.extend.propose import ProposedFunction, workshop
+from selfrelease.extend.propose import ProposedFunction, context_for
 from selfrelease.extend.requirement import Requirement, current_signature
 from selfrelease.extend.roles import MAX_TESTS_A_CALL, Roles
 from selfrelease.extend.source import definition, signature_of
+from selfrelease.runner.session import Session
 from selfrelease.toolbox.released import Toolbox, ToolCall
 from selfrelease.toolbox.usage_log import LoggedCall, UsageLog
 
@@ -34,8 +34,8 @@ def propose_from_usage(
         f"{name} fails most. {counted(len(failures), 'failing call')} will be shown to the model, "
         "and committed as cases with their inputs."
     )
-    with workshop(session, blueprint, name) as shop:
-        main = shop.runner.judge
+    with context_for(session, blueprint, name) as context:
+        main = context.runner.judge
         purpose = main.purpose_of(name) or name
         requirement = Requirement(
             f"Fix the calls on which {name} fails in use", name, str(current_signature(main, name)), purpose
@@ -54,7 +54,7 @@ def propose_from_usage(
             )
         settled = {check.call for check in known}
         known += [check for check in wanted if check.call not in settled]
-        return shop.propose(requirement, known, iterations, {check.call for check in wanted})
+        return context.propose(requirement, known, iterations, {check.call for check in wanted})
 
 
 def _worst_failures(session: Session, toolbox: Toolbox) -> list[ToolCall]:

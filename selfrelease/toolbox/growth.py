@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from selfrelease.core.errors import NoCandidateError, OutageError
 from selfrelease.decision.verdict import Verdict
-from selfrelease.errors import NoCandidateError, OutageError
-from selfrelease.evaluation.session import Session
 from selfrelease.extend.propose import ProposedFunction
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.gate import decide_unless_declined
 from selfrelease.release.promotion import apply
+from selfrelease.runner.session import Session
 
 Review = Callable[[ProposedFunction], str | None]
 """Gives None to have the function gated, or why it is declined."""

@@ -14,10 +14,10 @@ from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from pydantic import BaseModel, Field, ValidationError
 
-from selfrelease.blueprint.cases import as_json, as_text
 from selfrelease.blueprint.functions import function_names
-from selfrelease.errors import InputError, SelfreleaseError, ToolError
-from selfrelease.extend.propose import workshop
+from selfrelease.core.errors import InputError, SelfreleaseError, ToolError
+from selfrelease.core.text import as_json, as_text
+from selfrelease.extend.propose import context_for
 from selfrelease.extend.requirement import Request, specify
 from selfrelease.toolbox.by_function_calling import NEW_TOOL
 from selfrelease.toolbox.growth import Growth
@@ -107,11 +107,11 @@ class ToolServer:
         request = Request.of(wish.request, wish.name, wish.examples, author="model")
         with self._growing, self._live.session() as session:
             main = self._live.now().blueprint
-            with workshop(session, main.name, request.name or "function") as shop:
+            with context_for(session, main.name, request.name or "function") as context:
                 requirement = specify(session.engine, main, request)
                 if requirement.name in function_names(main):
                     raise InputError(f"{requirement.name} exists already", "Call it, or give another `name`.")
-                proposed = shop.propose(requirement, request.examples)
+                proposed = context.propose(requirement, request.examples)
             Growth().release(session, proposed)
         return f"Released: {as_json(self._live.now().descriptors.get(requirement.name, requirement.name))}"
 

@@ -15,16 +15,16 @@ import jsonschema
 import referencing
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.cases import Case, as_json
+from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.functions import function_path
 from selfrelease.blueprint.project import Project
-from selfrelease.errors import InputError, OutageError
-from selfrelease.evaluation.progress import Progress
-from selfrelease.evaluation.runner import Runner
-from selfrelease.evaluation.scoring import Result
-from selfrelease.evaluation.session import Options, Session
-from selfrelease.model.search import shortlist
-from selfrelease.model.trace import clip
+from selfrelease.core.errors import InputError, OutageError
+from selfrelease.core.text import as_json, clip
+from selfrelease.llm.search import shortlist
+from selfrelease.runner.progress import Progress
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.session import Options, Session
+from selfrelease.scoring.scorer import Result
 from selfrelease.toolbox.usage_log import LoggedCall, UsageLog
 
 MAX_ARGUMENT_BYTES = 1 << 20

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from selfrelease.blueprint.cases import as_json
+from selfrelease.core.text import as_json, clip
 from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.resources import Resources
-from selfrelease.model.prompts import Messages
-from selfrelease.model.trace import clip
+from selfrelease.llm.prompts import Messages
 from selfrelease.toolbox.released import Toolbox, ToolCall
 
 MAX_RESULT_CHARACTERS = 4000

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.project import Project
-from selfrelease.evaluation.progress import Progress
+from selfrelease.runner.progress import Progress
 
 SWITCH = "SELFRELEASE_USAGE_LOG"
 MAX_FILE_BYTES = 10 << 20

@@ -18,8 +18,6 @@ from unittest import mock
 from selfrelease.blueprint.project import Project
 from selfrelease.cli.console import ConsoleProgress
 from selfrelease.decision.flips import classify
-from selfrelease.evaluation.session import Options, Session
-from selfrelease.evaluation.symptoms import Labeller
 from selfrelease.git.repository import Repository
 from selfrelease.improve.attempts import Past
 from selfrelease.improve.diagnose import by_plain_counts
@@ -27,6 +25,8 @@ from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
 from selfrelease.improve.propose import Task
 from selfrelease.release.holdout import look_at_holdout
 from selfrelease.report.rounds import round_lines
+from selfrelease.runner.session import Options, Session
+from selfrelease.runner.symptoms import Labeller
 from tests.support.knowledge_base import BENCHMARK_IDENTITY, KnowledgeBase, invoke
 
 NAMES_ONLY = """
@@ -44,7 +44,7 @@ def without_the_gate():
         return classify(cases, rules.policy)
 
     with (
-        mock.patch("selfrelease.evaluation.comparison.confirm", first_pass_only),
+        mock.patch("selfrelease.release.comparison.confirm", first_pass_only),
         mock.patch("selfrelease.release.gate.SymptomTargets"),
         mock.patch("selfrelease.decision.rules.Rules.reasons", return_value=[]),
     ):

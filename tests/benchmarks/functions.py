@@ -17,16 +17,17 @@ from pathlib import Path
 from unittest import mock
 
 from selfrelease.blueprint.project import Project
-from selfrelease.cache import Cache, key_of
-from selfrelease.errors import NoCandidateError
-from selfrelease.evaluation.progress import Progress
-from selfrelease.evaluation.session import Options, Session
+from selfrelease.core.cache import Cache
+from selfrelease.core.errors import NoCandidateError
+from selfrelease.core.keys import key_of
 from selfrelease.extend.pipeline import Pipeline
 from selfrelease.extend.propose import propose_function
 from selfrelease.extend.requirement import Request
 from selfrelease.git.repository import Repository
-from selfrelease.model.replies import Content
+from selfrelease.llm.replies import Content
 from selfrelease.release.gate import Grants, gate
+from selfrelease.runner.progress import Progress
+from selfrelease.runner.session import Options, Session
 from tests.benchmarks.function_tasks import mbpp_tasks, own_tasks
 from tests.support.knowledge_base import BENCHMARK_IDENTITY, KnowledgeBase
 

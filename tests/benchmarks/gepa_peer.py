@@ -10,7 +10,8 @@ import gepa
 import openai
 from gepa.adapters.default_adapter.default_adapter import DefaultAdapter, EvaluationResult
 
-from selfrelease.cache import Cache, key_of
+from selfrelease.core.cache import Cache
+from selfrelease.core.keys import key_of
 
 CALLS_AT_ONCE = 8
 ANSWER_TOKENS = 24

@@ -11,11 +11,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from selfrelease.audit import record
+from selfrelease.audit.history import History
+from selfrelease.audit.messages import audit_message, release_message
 from selfrelease.blueprint.project import Project
 from selfrelease.git.repository import Repository
-from selfrelease.release import record
-from selfrelease.release.history import History
-from selfrelease.release.messages import audit_message, release_message
 from tests.benchmarks.workloads import gate_slug, selfrelease
 from tests.support.knowledge_base import (
     BENCHMARK_IDENTITY,

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from selfrelease.blueprint.case_files import read_cases
-from selfrelease.errors import InputError
-from selfrelease.evaluation.scorers import passes
+from selfrelease.core.errors import InputError
+from selfrelease.scoring.assertions import passes
 from tests.support.roles import asked, by_role
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from selfrelease.blueprint.cases import Case
-from selfrelease.evaluation.scorers import passes, problem_with
+from selfrelease.scoring.assertions import passes, problem_with
 
 
 def case_of(expected, **fields):

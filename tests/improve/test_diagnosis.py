@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from selfrelease.evaluation.taxonomy import Taxonomy
+from selfrelease.scoring.taxonomy import Taxonomy
 from tests.support.improving import (
     FINDING,
     MENDED,

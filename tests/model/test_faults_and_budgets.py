@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from selfrelease.model.throttle import Throttle
+from selfrelease.llm.throttle import Throttle
 from tests.support.scripted_model import Raw, error, in_turn
 
 CASES = 6

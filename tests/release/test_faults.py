@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from selfrelease.cache import Cache
+from selfrelease.core.cache import Cache
 from tests.support import kills
 from tests.support.knowledge_base import BREAK, FIX, feature
 from tests.support.machine import lacking, sandbox_problem

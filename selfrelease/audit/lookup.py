@@ -1,0 +1,48 @@
+"""Finds the decision that a tag, a branch's name or a commit stands for."""
+
+from selfrelease.audit.history import AuditRecord, History
+from selfrelease.audit.messages import trailers_of
+from selfrelease.blueprint.project import Project, blueprint_names
+from selfrelease.core.errors import InputError
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.release.candidate import CANDIDATE_PREFIX, content_changes
+
+
+def decision_for(project: Project, ref: str) -> AuditRecord:
+    history = History(project)
+    found = on_branch(history, ref)
+    commit = project.tip_of(ref) or project.repository.commit_of(ref)
+    if not found and commit:
+        found = _by_commit(project, history.decisions(), commit)
+    if not found:
+        raise InputError(f"No decision is recorded for {ref!r}", "`selfrelease log` lists them.")
+    return found[0]
+
+
+def on_branch(history: History, branch: str) -> list[AuditRecord]:
+    return history.on_branch(branch) or history.on_branch(CANDIDATE_PREFIX + branch)
+
+
+def release_record(decisions: list[AuditRecord], message: str) -> AuditRecord | None:
+    """The record of the release commit that has this message."""
+    trailers = trailers_of(message)
+    same = (
+        each
+        for each in decisions
+        if all(each.trailers.get(key) == trailers.get(key) for key in ("Candidate", "Base"))
+    )
+    return next((each for each in same if each.moved_main), None)
+
+
+def _by_commit(project: Project, decisions: list[AuditRecord], commit: str) -> list[AuditRecord]:
+    repository = project.repository
+    if direct := [each for each in decisions if commit in (each.commit, each.trailer("Candidate"))]:
+        return direct
+    if release := release_record(decisions, repository.messages("-1", commit)[commit]):
+        return [release]
+    parent = repository.commit_of(f"{commit}^")
+    if parent is None:
+        return []
+    before, after = (Snapshot.of(repository, each) for each in (parent, commit))
+    changes = set(content_changes(blueprint_names(after), before, after))
+    return [each for each in decisions if changes.intersection(each.trailers.get("Content", []))]

@@ -1,1 +1,0 @@
-"""Running cases in the sandbox and scoring what comes back."""

@@ -1,1 +1,0 @@
-"""Reading and undoing what the audit trail records."""

@@ -1,0 +1,1 @@
+"""The client for model providers, and the engine that asks a model in each role."""

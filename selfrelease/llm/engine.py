@@ -1,0 +1,162 @@
+"""The product's own use of a model: one fresh call a role, checked before anything relies on it."""
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from selfrelease.core.errors import InputError
+from selfrelease.core.text import clip
+from selfrelease.llm.budget import Budget
+from selfrelease.llm.parsing import ShapeT, parse_shape
+from selfrelease.llm.prompts import Messages
+from selfrelease.llm.provider import Endpoint, Provider
+from selfrelease.llm.replies import Content
+from selfrelease.llm.settings import EngineSettings, Role, no_model
+
+T = TypeVar("T")
+Turns = list[dict[str, Any]]
+"""Messages, tool calls among them."""
+
+ATTEMPTS = 3
+RETRY_TEMPERATURE = 0.6
+OPTIONAL_PARAMETERS = ("temperature", "max_tokens", "response_format")
+"""Some models refuse these. Each is dropped for a model whose 400 names it."""
+
+
+class UnusableReplyError(Exception):
+    """Every attempt was refused, cut short or malformed."""
+
+
+class ToolsRefusedError(Exception):
+    """The server does not do function calling for this model."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    role: Role
+    messages: Turns
+    reply: str
+    problem: str | None
+
+
+class Engine:
+    def __init__(self, settings: EngineSettings, budget: Budget, model_flag: str | None = None) -> None:
+        self.settings, self.budget, self._model_flag = settings, budget, model_flag
+        self.transcript: list[Exchange] = []
+        self._lock = threading.Lock()
+        self._providers: dict[Endpoint, Provider] = {}
+        self._refused: set[tuple[str, str]] = set()
+
+    def provider(self, role: Role | None = None) -> Provider:
+        endpoint = self.settings.endpoint_for(role)
+        with self._lock:
+            return self._providers.setdefault(endpoint, Provider(endpoint, self.budget))
+
+    @property
+    def halt(self) -> Exception | None:
+        return next((provider.halt for provider in list(self._providers.values()) if provider.halt), None)
+
+    @property
+    def default_model(self) -> str | None:
+        return self.settings.model_for(None, self._model_flag)
+
+    def model(self, role: Role) -> str:
+        if model := self.settings.model_for(role, self._model_flag):
+            return model
+        raise no_model()
+
+    def ask_for(
+        self,
+        role: Role,
+        messages: Messages,
+        shape: type[ShapeT],
+        accept: Callable[[ShapeT], T],
+        *,
+        temperature: float = 0,
+        max_tokens: int = 1024,
+    ) -> T:
+        """A structured reply, turned into a value by `accept`, which may raise ValueError."""
+        schema = {"name": shape.__name__.lstrip("_"), "schema": shape.model_json_schema(), "strict": True}
+        return self.ask(
+            role,
+            messages,
+            lambda reply: accept(parse_shape(reply, shape)),
+            temperature=temperature,
+            max_tokens=max_tokens,
+            response_format={"type": "json_schema", "json_schema": schema},
+        )
+
+    def ask(self, role: Role, messages: Messages, parse: Callable[[str], T], **parameters: Any) -> T:
+        return self.converse(role, messages, lambda content: parse(content.text), **parameters)
+
+    def converse(self, role: Role, messages: Turns, parse: Callable[[Content], T], **parameters: Any) -> T:
+        """Where `parse` raises ValueError, the model is told why and asked again."""
+        asked, problem = messages, ""
+        if configured := self.settings.of(role).max_tokens or self.settings.max_tokens:
+            parameters["max_tokens"] = configured
+        for _ in range(ATTEMPTS):
+            content = self._complete(role, asked, parameters)
+            try:
+                value = parse(_finished(content))
+            except ValueError as error:
+                problem = str(error)
+                self._record(Exchange(role, asked, content.text, problem))
+            else:
+                self._record(Exchange(role, asked, content.text, None))
+                return value
+            reminder = f"\n\nYour last reply could not be used. {problem} Reply again, in full."
+            asked = [*messages[:-1], {**messages[-1], "content": messages[-1]["content"] + reminder}]
+            parameters["temperature"] = max(parameters.get("temperature", 0), RETRY_TEMPERATURE)
+            if content.truncated and "max_tokens" in parameters and not configured:
+                parameters["max_tokens"] = parameters["max_tokens"] * 3 // 2
+        raise UnusableReplyError(f"The {role} gave no usable reply in {ATTEMPTS} attempts. {problem}")
+
+    def _complete(self, role: Role, messages: Turns, parameters: dict[str, Any]) -> Content:
+        model, provider = self.model(role), self.provider(role)
+        sent = {name: value for name, value in parameters.items() if (model, name) not in self._refused}
+        reply, content = provider.post("/chat/completions", {"model": model, "messages": messages, **sent})
+        if reply.status == 200:
+            return content
+        error = reply.error()
+        if refused := [name for name in OPTIONAL_PARAMETERS if name in sent and name in json.dumps(error)]:
+            self._refused.add((model, refused[0]))
+            return self._complete(role, messages, parameters)
+        if "tools" in sent and reply.status != 404:  # any other fault will show again without them
+            raise ToolsRefusedError(error["message"])
+        raise InputError(
+            f"{provider.endpoint.url} refused the {role}'s request for {model!r}: "
+            f"{reply.status} {error['message']}",
+            "Check the model's name, its context size and the endpoint.",
+        )
+
+    def _record(self, exchange: Exchange) -> None:
+        if exchange.role != "critic":  # it is called for every case, and its findings are kept with each
+            self.transcript.append(exchange)
+
+    def take_transcript(self) -> str:
+        """The exchanges since the last call, as Markdown."""
+        exchanges, self.transcript = self.transcript, []
+        sections = []
+        for number, exchange in enumerate(exchanges, 1):
+            sections.append(f"## {number}. {exchange.role}")
+            turns = [*exchange.messages, {"role": "reply", "content": exchange.reply}]
+            for turn in turns:
+                quoted = "\n".join(
+                    f"    {line}".rstrip() for line in clip(turn["content"] or "", 20_000).splitlines()
+                )
+                sections.append(f"{turn['role']}:\n\n{quoted}")
+            if exchange.problem:
+                sections.append(f"Not used: {exchange.problem}")
+        return "\n\n".join(sections) + "\n"
+
+
+def _finished(content: Content) -> Content:
+    if content.refusal:
+        raise ValueError("It was a refusal.")
+    if content.truncated:
+        raise ValueError("It was cut off at the length limit: be briefer.")
+    if not (content.text.strip() or content.tool_calls):
+        raise ValueError("It was empty.")
+    return replace(content, text=content.text.encode(errors="replace").decode())

@@ -1,0 +1,1 @@
+"""The HTTP proxy between a sandbox and a model provider: it adds the key, records and replays."""

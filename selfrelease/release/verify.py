@@ -1,0 +1,151 @@
+"""`verify`: is main what the audit trail says that it is?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from selfrelease.audit.history import AuditRecord, History
+from selfrelease.audit.lookup import release_record
+from selfrelease.audit.messages import trailers_of
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.project import Project, blueprint_names
+from selfrelease.core.errors import InputError
+from selfrelease.git.objects import MergeConflictError
+from selfrelease.git.repository import GitError
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.release.rejudge import MisfitError, rejudge
+from selfrelease.release.undo import tree_without
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    commit: str
+    message: str
+
+
+@dataclass
+class Audit:
+    start: str | None
+    releases: int = 0
+    rollbacks: int = 0
+    checked: int = 0
+    """The changes that passed `gate --check`, and were then merged."""
+    faults: list[Finding] = field(default_factory=list)
+
+
+def verify(project: Project, since: str | None = None) -> Audit:
+    repository, tip = project.repository, project.main_tip()
+    decisions = History(project).decisions()
+    start = repository.commit_of(since) if since else decisions[-1].trailer("Base") if decisions else None
+    if since and start is None:
+        raise InputError(f"--since {since} names no commit", "Give a tag or a commit of main.")
+    audit = Audit(start)
+    if start and not repository.is_ancestor(start, tip):
+        audit.faults.append(Finding("rewritten", start, f"{project.main_branch} no longer has this commit."))
+        return audit
+    releases = repository.messages("--grep=^Selfrelease-Verdict: ", f"{start}..{tip}" if since else tip)
+    bases = {}
+    for commit, message in releases.items():
+        record = release_record(decisions, message)
+        if fault := _fault_in_release(project, commit, record):
+            audit.faults.append(fault)
+        elif record:
+            audit.releases += 1
+            audit.rollbacks += record.mode == "rollback"
+        bases[commit] = record.trailer("Base") if record else None
+    if start:
+        audit.faults += _missing_releases(project, decisions, releases, since)
+        audit.faults += _Bypasses(project, decisions, bases, audit).between(start, tip)
+    return audit
+
+
+def _fault_in_release(project: Project, commit: str, record: AuditRecord | None) -> Finding | None:
+    if record is None:
+        return Finding("no-record", commit, "It claims to be a release, but no audit record has it.")
+    repository = project.repository
+    try:
+        saved = record.verdict
+        if repository.tree_of(commit) != saved.tree or saved.base != record.trailer("Base"):
+            return Finding("untested-tree", commit, "Its tree is not the one that was tested.")
+        if not repository.is_ancestor(str(saved.base), commit):
+            return Finding("untested-tree", commit, "It does not descend from the base that was tested.")
+        if saved.rollback:
+            if tree_without(project, str(saved.base), saved.rollback.commit) != saved.tree:
+                return Finding("untested-tree", commit, f"It does more than undo {saved.rollback.release}.")
+        elif rejudge(project, saved)[1].outcome != "promote":
+            raise MisfitError("its verdict is no promotion")
+    except (MisfitError, MergeConflictError, InputError, GitError, KeyError) as error:
+        return Finding("wrong-decision", commit, f"Its record {record.commit[:10]} does not hold: {error}")
+    return None
+
+
+def _missing_releases(
+    project: Project, decisions: list[AuditRecord], releases: dict[str, str], since: str | None
+) -> Iterator[Finding]:
+    on_main = {trailers_of(message).get("Candidate", [""])[0] for message in releases.values()}
+    for record in decisions:
+        is_missing = record.moved_main and record.trailer("Candidate") not in on_main
+        if is_missing and (not since or project.repository.is_ancestor(since, str(record.trailer("Base")))):
+            yield Finding(
+                "rewritten",
+                record.commit,
+                f"{project.main_branch} lacks what this released. Pull it, if it lags.",
+            )
+
+
+class _Bypasses:
+    """Walks main from its tip, and steps over each release and each change that passed a check."""
+
+    def __init__(
+        self, project: Project, decisions: list[AuditRecord], bases: dict[str, str | None], audit: Audit
+    ) -> None:
+        self._repository, self._bases, self._audit = project.repository, bases, audit
+        passed = (each for each in decisions if each.trailer("Verdict") == "promote")
+        self._passed = {content for each in passed for content in each.trailers.get("Content", [])}
+        self._keys: dict[str, dict[str, str]] = {}
+
+    def between(self, start: str, tip: str) -> Iterator[Finding]:
+        log = self._repository.text("rev-list", "--parents", f"{start}..{tip}").splitlines()
+        parents = {commit: rest[0] for commit, *rest in map(str.split, log) if rest}
+        stretch: list[str] = []
+        commit: str | None = tip
+        while commit:
+            stretch.append(commit)
+            if commit in self._bases or commit not in parents:
+                yield from self._in(stretch)
+                stretch = []
+            commit = (self._bases.get(commit) or parents[commit]) if commit in parents else None
+
+    def _in(self, stretch: list[str]) -> Iterator[Finding]:
+        """Commits with no release among them but the last, newest first."""
+        if len(stretch) < 2:
+            return
+        for name in sorted({name for commit in stretch for name in self._keys_at(commit)}):
+            keys = [self._keys_at(commit).get(name, "none") for commit in stretch]
+            place = 0
+            while place < len(keys) - 1:
+                earlier = range(place + 1, len(keys))
+                checked = next(
+                    (at for at in earlier if f"{name} {keys[at]} {keys[place]}" in self._passed), None
+                )
+                if keys[place] == keys[place + 1] or checked is None:
+                    # `init` adds a blueprint without the gate, and there is nothing yet for it to break.
+                    if keys[place + 1] not in (keys[place], "none"):
+                        subject = self._repository.messages("-1", stretch[place])[stretch[place]].partition(
+                            "\n"
+                        )[0]
+                        yield Finding(
+                            "bypass", stretch[place], f"It changes {name} without the gate: {subject}"
+                        )
+                    place += 1
+                else:
+                    self._audit.checked += 1
+                    place = checked
+
+    def _keys_at(self, commit: str) -> dict[str, str]:
+        if commit not in self._keys:
+            snapshot = Snapshot.of(self._repository, commit)
+            self._keys[commit] = {
+                name: Blueprint(name, snapshot).content_key for name in blueprint_names(snapshot)
+            }
+        return self._keys[commit]

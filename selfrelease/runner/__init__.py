@@ -1,0 +1,1 @@
+"""Runs trials, on this machine or on a Dask cluster."""

@@ -1,0 +1,166 @@
+"""What runs in a Dask worker's own process. The cases run in the sandbox that it starts."""
+
+import base64
+import functools
+import json
+import os
+import sys
+import threading
+import time
+import uuid
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import distributed
+from pydantic import BaseModel
+
+from selfrelease.core.errors import OutageError
+from selfrelease.git.snapshot import Contents, write_contents
+from selfrelease.llm.replies import Reply
+from selfrelease.proxy.server import ProxyServer, error_reply
+from selfrelease.runner.executor import LocalExecutor, RunSpec
+from selfrelease.sandbox.backends import Backend
+from selfrelease.sandbox.choice import choose_backend
+from selfrelease.sandbox.interpreter import Interpreter
+from selfrelease.sandbox.job_result import JobResult
+
+REPLY_SECONDS = 3600
+FORGOTTEN_SECONDS = 600
+"""A caller that was killed never ends its leases."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Equal on workers that give the same results."""
+
+    version: str
+    backend: Backend
+    packages: str
+
+
+@dataclass(frozen=True)
+class Lease:
+    name: str
+    caller: str
+    order: RunSpec
+    machine: Machine
+
+
+@dataclass(frozen=True)
+class Tree:
+    contents: Contents
+
+
+class Report(BaseModel):
+    attempt: str
+    outcomes: list[JobResult]
+    abandoned: list[int]
+
+
+@dataclass
+class _Tenancy:
+    caller: str
+    executor: LocalExecutor
+    busy: int = 0
+    idle_since: float = 0
+
+
+_lock = threading.Lock()
+_tenancies: dict[str, _Tenancy] = {}
+
+
+def version() -> str:
+    return metadata.version("selfrelease")
+
+
+def keep(tree: Tree) -> Tree:
+    return tree
+
+
+def describe(python: str | None, sandbox: str) -> Machine:
+    interpreter = _interpreter(python)
+    return Machine(version(), choose_backend(sandbox, interpreter), interpreter.inventory)
+
+
+def run_jobs(lease: Lease, tree: Tree, task: str, work: str) -> str:
+    subject, jobs = json.loads(work)
+    attempt, client, relays = uuid.uuid4().hex, distributed.get_client(), {}
+
+    def relay_for(place: int) -> ProxyServer:
+        relays[place] = _Relay(client, lease.caller, {"task": task, "attempt": attempt, "place": place})
+        return relays[place]
+
+    tenancy = _move_in(lease, tree)
+    try:
+        outcomes = list(tenancy.executor.run(subject, jobs, relay_for))
+    finally:
+        with _lock:
+            tenancy.busy, tenancy.idle_since = tenancy.busy - 1, time.monotonic()
+    for relay in relays.values():
+        relay.finish()
+    if any(relay.is_cut_off for relay in relays.values()):
+        raise OutageError("a model call could not be passed to the caller")
+    abandoned = [place for place, relay in relays.items() if relay.abandoned]
+    return Report(attempt=attempt, outcomes=outcomes, abandoned=abandoned).model_dump_json()
+
+
+def end_leases(caller: str | None) -> None:
+    """That caller's, and all that have been forgotten."""
+    with _lock:
+        for name, each in list(_tenancies.items()):
+            if each.caller == caller or (
+                not each.busy and time.monotonic() - each.idle_since > FORGOTTEN_SECONDS
+            ):
+                _tenancies.pop(name).executor.close()
+
+
+def send_reply(client: Any, queue: str, reply: Reply) -> None:
+    replies: Any = distributed.Queue(queue, client=client)
+    replies.put(json.dumps([reply.status, reply.content_type, base64.b64encode(reply.body).decode()]))
+    replies.close()
+
+
+def _interpreter(python: str | None) -> Interpreter:
+    return Interpreter.inspect(
+        os.path.abspath(python) if python and "/" in python else python or sys.executable
+    )
+
+
+def _move_in(lease: Lease, tree: Tree) -> _Tenancy:
+    end_leases(None)
+    with _lock:
+        if lease.name not in _tenancies:
+            interpreter = _interpreter(lease.order.settings.python)
+            if (version(), interpreter.inventory) != (lease.machine.version, lease.machine.packages):
+                raise OutageError("it joined with other packages than the rest")
+            write = functools.partial(write_contents, tree.contents)
+            _tenancies[lease.name] = _Tenancy(
+                lease.caller, LocalExecutor(lease.order, write, lease.machine.backend, interpreter)
+            )
+        _tenancies[lease.name].busy += 1
+        return _tenancies[lease.name]
+
+
+class _Relay(ProxyServer):
+    """Passes a case's model calls to the caller's broker."""
+
+    def __init__(self, client: Any, caller: str, about: dict[str, object]) -> None:
+        super().__init__()
+        self._client, self._caller, self._about = client, caller, about
+        self.is_cut_off = False
+
+    def _reply_to(self, path: str, request: dict[str, Any]) -> Reply:
+        name = uuid.uuid4().hex
+        try:
+            queues: list[Any] = [
+                distributed.Queue(each, client=self._client) for each in (self._caller, name)
+            ]
+            queues[0].put(json.dumps({**self._about, "reply_to": name, "path": path, "request": request}))
+            status, content_type, body = json.loads(queues[1].get(timeout=REPLY_SECONDS))
+            for queue in queues:
+                queue.close()
+        except Exception:  # whatever it was, it must not count against the case
+            self.is_cut_off = True
+            return error_reply(503, "The caller cannot be reached.")
+        return Reply(status, content_type, base64.b64decode(body))

@@ -1,0 +1,137 @@
+"""What one command shares among all that it runs: the cache, the budget and the choice of sandbox."""
+
+import importlib.util
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.project import Project
+from selfrelease.core.cache import Cache
+from selfrelease.core.errors import InputError
+from selfrelease.decision.verdict import Usage
+from selfrelease.llm.budget import Budget
+from selfrelease.llm.engine import Engine
+from selfrelease.proxy.replay import Replay
+from selfrelease.runner.pool import Pace, work_through
+from selfrelease.runner.progress import Progress
+from selfrelease.sandbox.backends import Backend
+from selfrelease.sandbox.choice import choose_backend
+from selfrelease.sandbox.interpreter import Interpreter
+
+if TYPE_CHECKING:
+    from selfrelease.runner.cluster.caller import Cluster
+
+T = TypeVar("T")
+
+JOBS_WITH_A_MODEL = 8
+WEAKEST_FIRST: tuple[Backend, ...] = ("none", "landlock", "bubblewrap")
+
+
+@dataclass(frozen=True)
+class Options:
+    sandbox: str = "auto"
+    model: str | None = None
+    jobs: int | None = None
+    max_calls: int | None = None
+    budget_usd: float | None = None
+
+
+class Session:
+    def __init__(
+        self, project: Project, options: Options, progress: Progress | None = None, cluster: str | None = None
+    ) -> None:
+        self.project, self.options, self.progress = project, options, progress or Progress()
+        self.budget = Budget(project.config.prices, options.max_calls, options.budget_usd)
+        self.engine = Engine(project.config.engine, self.budget, options.model)
+        self.cache = Cache(project.cache_folder, project.config.cache_mb)
+        self.replay = Replay(self.cache, self.budget)
+        self.backend: Backend | None = None
+        """Chosen when the first tree is deployed."""
+        self._interpreters: dict[str, Interpreter] = {}
+        self._lock = threading.Lock()
+        self._runs = self._cached_runs = 0
+        self._started = time.monotonic()
+        self.cluster = _connect(cluster, options.sandbox) if cluster else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.cluster:
+            self.cluster.close()
+        self.cache.close()
+
+    def interpreter(self, executable: str) -> Interpreter:
+        if executable not in self._interpreters:
+            self._interpreters[executable] = Interpreter.inspect(executable)
+        return self._interpreters[executable]
+
+    def backend_for(self, interpreter: Interpreter) -> Backend:
+        self.backend = self.backend or choose_backend(self.options.sandbox, interpreter)
+        return self.backend
+
+    @property
+    def sandbox(self) -> Backend | None:
+        """The weakest that has run anything, here or on a cluster."""
+        used = {self.backend, self.cluster.machine.backend if self.cluster and self.cluster.machine else None}
+        return next((each for each in WEAKEST_FIRST if each in used), None)
+
+    @cached_property
+    def private_folders(self) -> tuple[Path, ...]:
+        """Wherever expected answers lie on disk."""
+        repository = self.project.repository
+        checkouts = [worktree.path for worktree in repository.worktrees()]
+        return (*checkouts, repository.git_dir, self.project.cache_folder, layout.examples_folder())
+
+    def jobs(self, *, calls_models: bool) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = 2 * self.cluster.threads if self.cluster else cores  # one batch runs while the next travels
+        return self.options.jobs or (max(cores, JOBS_WITH_A_MODEL) if calls_models else cores)
+
+    def count_runs(self, runs: int, cached: int) -> None:
+        with self._lock:
+            self._runs += runs
+            self._cached_runs += cached
+
+    def usage(self) -> Usage:
+        budget = self.budget
+        seconds = time.monotonic() - self._started
+        return Usage(
+            self._runs,
+            self._cached_runs,
+            budget.calls,
+            budget.replayed_calls,
+            budget.tokens,
+            budget.usd,
+            seconds,
+        )
+
+    def each(self, title: str, items: Sequence[T], work: Callable[[T], None], jobs: int) -> None:
+        self.in_batches(title, items, lambda batch: work(batch[0]), Pace(jobs))
+
+    def in_batches(
+        self, title: str, items: Sequence[T], work: Callable[[Sequence[T]], None], pace: Pace
+    ) -> None:
+        def counted(batch: Sequence[T]) -> None:
+            work(batch)
+            self.progress.advance(len(batch))
+
+        self.progress.begin(title, len(items))
+        try:
+            work_through(items, counted, pace)
+        finally:
+            self.progress.end()
+
+
+def _connect(address: str, sandbox: str) -> "Cluster":
+    if importlib.util.find_spec("distributed") is None:
+        raise InputError("--cluster needs Dask", "In a clone of selfrelease, run `pip install '.[dask]'`.")
+    from selfrelease.runner.cluster.caller import Cluster
+
+    return Cluster(address, sandbox)

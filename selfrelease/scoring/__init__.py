@@ -1,0 +1,1 @@
+"""Decides whether a trial passes its case: built-in scorers, Python scorers and the critic."""
