@@ -13,6 +13,7 @@ import socket
 from typing import Any, Callable
 
 from .answers import CaseFailedError, answer
+from .reasoning import refusal_in, text_of, without_reasoning
 from .wire import Message
 
 MAX_TOOL_ROUNDS = 8
@@ -38,16 +39,23 @@ def load(subject: Message) -> Callable[[Message], object]:
         for _ in range(MAX_TOOL_ROUNDS + 1):
             reply = _complete({**request, "messages": messages})
             if not reply.get("tool_calls"):
-                return reply.get("content") or reply.get("refusal") or ""
-            messages.append(
-                {"role": "assistant", "content": reply.get("content"), "tool_calls": reply["tool_calls"]}
-            )
+                return _answer_in(reply)
+            # Whole, since reasoning models want their reasoning and its signatures back.
+            messages.append({"role": "assistant", "content": None, **reply})
             for call in reply["tool_calls"]:
                 result = _use_tool(functions, call["function"])
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
         raise CaseFailedError("calls", f"still called tools after {MAX_TOOL_ROUNDS} rounds")
 
     return handle
+
+
+def _answer_in(reply: Message) -> str:
+    """The reply's text without reasoning. An empty one fails, or it would pass any check for absent words."""
+    for text in (without_reasoning(text_of(reply.get("content"))), refusal_in(reply)):
+        if text.strip():
+            return text
+    raise CaseFailedError("output", "the model's reply holds no answer")
 
 
 def _text(value: object) -> str:
