@@ -72,14 +72,12 @@ def diagnose(environment: Environment, observed: Observed, previous_script: str 
     # A hold after this step must not buy the script again.
     key = key_of("diagnoser", session.engine.model("diagnoser"), values)
     script, problem = (session.cache.get(key) or b"").decode(), ""
-    for attempt in range(SCRIPT_ATTEMPTS):
+    for _ in range(SCRIPT_ATTEMPTS):
         try:
             if problem or not script:
                 failed = clip(script, room // 4) if problem else None
                 messages = render(__package__, "diagnoser", **values, failed=failed, problem=problem)
-                script = session.engine.ask(
-                    "diagnoser", messages, _script_in, temperature=0.3 * attempt, max_tokens=1500
-                )
+                script = session.engine.ask("diagnoser", messages, _script_in)
             output = _run(environment, script, observed)
             patterns = _patterns(output, observed)
         except UnusableReplyError as error:

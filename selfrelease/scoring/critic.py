@@ -83,7 +83,7 @@ def criticise(
     def ask() -> bytes:
         messages = render(__package__, "critic", **asdict(observation), known_symptoms=known_symptoms)
         try:
-            finding = engine.ask_for("critic", messages, Finding, lambda reply: reply, max_tokens=400)
+            finding = engine.ask_for("critic", messages, Finding, lambda reply: reply)
         except UnusableReplyError as error:
             raise UnreadableFindingError(
                 str(error), "Run the same command again, or give the critic another model."
