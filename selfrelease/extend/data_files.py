@@ -1,6 +1,5 @@
 """The files in data/, by their first rows as they stand, so that code can be written to read them."""
 
-import codecs
 import contextlib
 import json
 from typing import Any
@@ -13,6 +12,8 @@ from selfrelease.llm.search import shortlist
 MOST_FILES = 4
 SAMPLE_LINES, SAMPLE_ITEMS, SAMPLE_KEYS = 5, 2, 12
 MAX_LINE_CHARACTERS = 400
+HOW_TO_OPEN = '(open it with encoding="utf-8-sig")'
+"""Advice for every text file, since that encoding reads UTF-8 with or without a byte-order mark."""
 
 
 def describe_data(blueprint: Blueprint, request: str) -> list[str]:
@@ -25,17 +26,17 @@ def describe_data(blueprint: Blueprint, request: str) -> list[str]:
 
 
 def _sample(path: str, content: bytes) -> str:
-    text = content.decode("utf-8-sig", errors="replace")
-    if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
         return f"is not UTF-8 text. Its {len(content):,} bytes start {content[:120]!r}"
-    encoding = ' (open it with encoding="utf-8-sig")' if content.startswith(codecs.BOM_UTF8) else ""
     if path.lower().endswith(".json"):
         with contextlib.suppress(ValueError, RecursionError):
             shortened = clip(as_json(_shortened(json.loads(text))), SAMPLE_LINES * MAX_LINE_CHARACTERS)
-            return f"is JSON{encoding}. With long lists and mappings cut short:\n{shortened}"
+            return f"is JSON {HOW_TO_OPEN}. With long lists and mappings cut short:\n{shortened}"
     lines = text.splitlines()
     shown = "\n".join(clip(line, MAX_LINE_CHARACTERS) for line in lines[:SAMPLE_LINES])
-    return f"has {len(lines):,} lines{encoding}. It starts:\n{shown}"
+    return f"has {len(lines):,} lines {HOW_TO_OPEN}. It starts:\n{shown}"
 
 
 def _shortened(value: Any) -> Any:

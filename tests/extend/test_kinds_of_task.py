@@ -104,6 +104,21 @@ def test_a_function_on_data_is_written_from_its_first_rows(kb, model):
     assert "to `total() == 4950`" in kb.record("notes/revised-tests.md")
 
 
+def test_every_text_file_is_to_be_opened_alike_and_other_bytes_are_shown_as_bytes(kb, model, propose):
+    kb.commit(
+        {
+            "data/plain.txt": "a \N{REPLACEMENT CHARACTER}\n".encode(),
+            "data/marked.json": "[1]".encode("utf-8-sig"),
+            "data/wide.csv": "a".encode("utf-16"),
+        }
+    )
+    assert propose().code == 0
+    brief = asked(model, "coder")[0].last
+    assert 'plain.txt has 1 lines (open it with encoding="utf-8-sig")' in brief
+    assert 'marked.json is JSON (open it with encoding="utf-8-sig")' in brief
+    assert "wide.csv is not UTF-8 text. Its 4 bytes start b'" in brief
+
+
 def test_a_missing_package_is_feedback_and_is_never_installed(model, propose):
     done = propose("--iterations", 2, coder=fenced("import vowel_counter_pro\n" + RIGHT))
     assert done.code == 1
