@@ -1,11 +1,12 @@
-"""Gets the JSON or the code out of a model's reply. Each raises ValueError, in words meant for the model."""
+"""Gets the JSON or the code out of a model's answer, which `Content.text` gives without the reasoning.
+
+Each function raises ValueError, in words meant for the model.
+"""
 
 import ast
-import contextlib
 import json
 import re
 import warnings
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -21,48 +22,58 @@ def _as_strict(schema: dict[str, Any]) -> None:
 class Shape(BaseModel):
     """The form of a structured reply. Keep it flat."""
 
-    model_config = ConfigDict(json_schema_extra=_as_strict, coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_as_strict, coerce_numbers_to_str=True)
 
 
 ShapeT = TypeVar("ShapeT", bound=Shape)
 
 _FENCED = re.compile(r"^```[ \t]*(\w*)[^\n]*\n(.*?)^```[ \t]*$", re.MULTILINE | re.DOTALL)
-_MAX_JSON_STARTS = 20
+_FENCED_JSON = re.compile(r"```(?:json)?(.*)```", re.IGNORECASE | re.DOTALL)
 
 # Python's remarks on a draft that is only being parsed, such as on `1if`, are not for the user's terminal.
 warnings.filterwarnings("ignore", category=SyntaxWarning, module="(code|<unknown>)$")
 
 
-def without_thinking(reply: str) -> str:
-    if not reply.lstrip().startswith("<think>") and not re.search(r"^</think>", reply, re.MULTILINE):
-        return reply
-    _, closed, answer = reply.partition("</think>")
-    if not closed:
-        raise ValueError("The reply ends inside <think>.")
-    return answer
+def json_object(reply: str) -> dict[str, Any]:
+    """The JSON object that is the whole reply, bare or in one fence.
+
+    With any words around it, an object may be a quotation, and the model's own verdict may be in the words.
+    """
+    text = reply.strip()
+    if fenced := _FENCED_JSON.fullmatch(text):
+        text = fenced[1]
+    try:
+        value = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
+    except (json.JSONDecodeError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise ValueError("It must be one JSON object, with nothing before or after it.")
+    return value
 
 
-def json_objects(reply: str) -> Iterator[dict[str, Any]]:
-    """Local servers wrap JSON in fences, prose or another object, so each `{` is tried in turn."""
-    text = without_thinking(reply)
-    for start in [match.start() for match in re.finditer(r"\{", text)][:_MAX_JSON_STARTS]:
-        with contextlib.suppress(ValueError, RecursionError):
-            yield json.JSONDecoder(strict=False).raw_decode(text, start)[0]
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"The JSON has the key {key[:80]!r} twice.")
+        fields[key] = value
+    return fields
 
 
 def parse_shape(reply: str, shape: type[ShapeT]) -> ShapeT:
-    problem = None
-    for value in json_objects(reply):
-        try:
-            return shape.model_validate_json(json.dumps(value))
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = problem or f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    raise ValueError(f"The JSON does not fit the schema: {problem}." if problem else "The reply is not JSON.")
+    try:
+        return shape.model_validate_json(json.dumps(json_object(reply)))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))[:80]
+        raise ValueError(
+            f"The JSON does not fit the schema: {place}: {first['msg']}. "
+            f"Its keys are {', '.join(shape.model_fields)}."
+        ) from None
 
 
 def python_blocks(reply: str) -> list[str]:
-    text = without_thinking(reply).replace("\r\n", "\n").strip()
+    text = reply.replace("\r\n", "\n").strip()
     if len(re.findall(r"^```", text, re.MULTILINE)) % 2:
         raise ValueError("The code fence is not closed.")
     fenced = _FENCED.findall(text)

@@ -1,13 +1,11 @@
 """The dispatcher, on a server that takes `tools`."""
 
-import json
 from typing import Any
 
 from selfrelease.core.errors import InputError
-from selfrelease.core.text import as_json
 from selfrelease.extend.requirement import Requirement, Statement
 from selfrelease.llm.engine import Engine
-from selfrelease.llm.parsing import parse_shape, without_thinking
+from selfrelease.llm.parsing import json_object, parse_shape
 from selfrelease.llm.prompts import render
 from selfrelease.llm.replies import Content
 from selfrelease.toolbox.steps import Say, Situation, Step, Use, outcome_of
@@ -32,28 +30,42 @@ def next_step(engine: Engine, situation: Situation) -> Step:
         __package__, "dispatcher", situation=situation, resources=situation.resources, new_tool=NEW_TOOL
     )
     messages: list[dict[str, Any]] = [system, *situation.earlier, request]
-    for number, call in enumerate(situation.calls):
-        function = {"name": call.tool, "arguments": as_json(call.arguments)}
-        made = [{"id": f"call{number:05}", "type": "function", "function": function}]
-        messages.append({"role": "assistant", "content": None, "tool_calls": made})
-        messages.append({"role": "tool", "tool_call_id": made[0]["id"], "content": outcome_of(call)})
+    for turn, call in zip(situation.turns, situation.calls, strict=True):
+        outcome = {"role": "tool", "tool_call_id": turn["tool_calls"][0]["id"], "content": outcome_of(call)}
+        messages += [turn, outcome]
 
     def parse(reply: Content) -> Step:
         if not reply.tool_calls:
             if situation.grown:
                 raise ValueError(f"Call {situation.grown} first.")
-            return Say(without_thinking(reply.text).strip())
+            return Say(reply.text.strip())
         call = next(iter(reply.tool_calls.values()))
         if call["name"] == NEW_TOOL:
             return Requirement.stated(parse_shape(call["arguments"], Statement))
         try:
-            return Use(call["name"], toolbox.check(call["name"], json.loads(call["arguments"] or "{}")))
+            arguments = toolbox.check(call["name"], json_object(call["arguments"] or "{}"))
         except InputError as error:
             raise ValueError(str(error)) from None
+        return Use(call["name"], arguments, _turn(reply, len(situation.calls)))
 
     functions = [
         {**toolbox.descriptors[name]["function"], "description": toolbox.when_to_call(name)}
         for name in situation.offered
     ]
     tools = [*({"type": "function", "function": each} for each in functions), _NEW_TOOL]
-    return engine.converse("dispatcher", messages, parse, tools=tools, temperature=0, max_tokens=4000)
+    return engine.converse("dispatcher", messages, parse, tools=tools)
+
+
+def _turn(reply: Content, number: int) -> dict[str, Any]:
+    """The model's turn as it is sent back, with the reasoning and signatures that reasoning models want.
+
+    Only its first call is made, and a server refuses a call that has no result, so the others are left out.
+    """
+    call = next(iter(reply.tool_calls.values()))
+    made = {
+        **reply.message.get("tool_calls", [{}])[0],
+        "id": call["id"] or f"call{number:05}",
+        "type": "function",
+        "function": {"name": call["name"], "arguments": call["arguments"] or "{}"},
+    }
+    return {"role": "assistant", "content": None, **reply.message, "tool_calls": [made]}

@@ -9,7 +9,7 @@ from selfrelease.core.text import as_json, clip
 from selfrelease.extend.descriptor import descriptor_of
 from selfrelease.extend.requirement import Requirement, Statement
 from selfrelease.llm.engine import Engine
-from selfrelease.llm.parsing import Shape, json_objects, without_thinking
+from selfrelease.llm.parsing import Shape, json_object
 from selfrelease.llm.prompts import Messages, render
 from selfrelease.toolbox.steps import MAX_RESULT_CHARACTERS, Say, Situation, Step, Use
 
@@ -37,10 +37,7 @@ def next_step(engine: Engine, situation: Situation) -> Step:
 
 
 def reply(engine: Engine, situation: Situation) -> Say:
-    text = engine.ask(
-        "dispatcher", _prompt("reply", situation), without_thinking, temperature=0, max_tokens=1000
-    )
-    return Say(text.strip())
+    return Say(engine.ask("dispatcher", _prompt("reply", situation), str.strip))
 
 
 def _choose(engine: Engine, situation: Situation) -> _Choice:
@@ -54,7 +51,7 @@ def _choose(engine: Engine, situation: Situation) -> _Choice:
 
     takes = {name: _parameters_in_words(situation.toolbox.schema_of(name)) for name in situation.offered}
     messages = _prompt("choice", situation, takes=takes)
-    return engine.ask_for("dispatcher", messages, shape, accept, max_tokens=300)
+    return engine.ask_for("dispatcher", messages, shape, accept)
 
 
 def _separate_inputs(choice: _Choice, situation: Situation) -> list[str]:
@@ -91,7 +88,7 @@ def _state_requirement(engine: Engine, situation: Situation, inputs: list[str]) 
         return requirement
 
     messages = _prompt("missing_tool", situation, resources=situation.resources, inputs=inputs)
-    return engine.ask_for("dispatcher", messages, Statement, accept, max_tokens=500)
+    return engine.ask_for("dispatcher", messages, Statement, accept)
 
 
 def _fill_in(engine: Engine, situation: Situation, tool: str) -> Use:
@@ -99,7 +96,7 @@ def _fill_in(engine: Engine, situation: Situation, tool: str) -> Use:
 
     def parse(text: str) -> Use:
         try:
-            return Use(tool, situation.toolbox.check(tool, next(json_objects(text), None)))
+            return Use(tool, situation.toolbox.check(tool, json_object(text)))
         except InputError as error:
             raise ValueError(str(error)) from None
 
@@ -107,8 +104,6 @@ def _fill_in(engine: Engine, situation: Situation, tool: str) -> Use:
         "dispatcher",
         _prompt("arguments", situation, tool=tool, schema=schema),
         parse,
-        temperature=0,
-        max_tokens=500 + len(situation.request),
         response_format={"type": "json_schema", "json_schema": {"name": "arguments", "schema": schema}},
     )
 

@@ -74,6 +74,7 @@ class Conversation:
                 return by_schema.reply(session.engine, situation).text  # it has all that it is going to get
             else:
                 situation.calls.append(situation.toolbox.call(step.tool, step.arguments))
+                situation.turns.append(step.turn)
                 situation.grown = None
                 session.progress.say(str(situation.calls[-1]))
         raise UnusableReplyError(f"The dispatcher had not finished after {MOST_STEPS} steps.")

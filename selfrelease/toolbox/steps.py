@@ -16,6 +16,8 @@ MAX_RESULT_CHARACTERS = 4000
 class Use:
     tool: str
     arguments: dict[str, Any]
+    turn: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The model's message that asked for it, where that was a function call."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Situation:
     resources: Resources
     """What a new tool could build on."""
     calls: list[ToolCall] = field(default_factory=list)
+    turns: list[dict[str, Any]] = field(default_factory=list)
+    """For each of the calls, the model's message that asked for it."""
     grown: str | None = None
     """A tool that was made for this request, and has not been called yet."""
 
