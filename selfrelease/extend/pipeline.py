@@ -17,7 +17,6 @@ from selfrelease.runner.runner import Runner
 
 ITERATIONS = 6
 DRAFTS_AN_ITERATION = 4
-FRESH_TEMPERATURE = 1.0
 MAX_EXAMPLES_SHOWN = 10
 EMPTY_RESULTS: tuple[object, ...] = (None, False, 0, "", [], {})
 NO_TEST_LEFT = "No test is left that shows that the code works."
@@ -86,7 +85,7 @@ class Pipeline:
         if failed_a_test and (rival := self._evidence.adopt_rival()):
             return rival
         tests = self._evidence.open_to_dispute
-        source = self._roles.write_code(tests, feedback, temperature=FRESH_TEMPERATURE if feedback else 0)
+        source = self._roles.write_code(tests, feedback)
         for _ in range(DRAFTS_AN_ITERATION - 1):
             if self._bench.passes(source, self._evidence.ground_truth):
                 break
@@ -94,10 +93,10 @@ class Pipeline:
         return source
 
     def _independent_draft(self) -> str | None:
-        return self._roles.write_independent_code(FRESH_TEMPERATURE)
+        return self._roles.write_independent_code()
 
     def _advocate(self) -> str | None:
-        return self._roles.write_advocate(self._evidence.open_to_dispute, FRESH_TEMPERATURE)
+        return self._roles.write_advocate(self._evidence.open_to_dispute)
 
     def _review(self, source: str) -> str | None:
         failed = [trial for trial in self._bench.run(source, self._evidence.ground_truth) if not trial.passed]

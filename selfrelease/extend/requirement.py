@@ -138,9 +138,7 @@ def specify(engine: Engine, blueprint: Blueprint, request: Request) -> Requireme
     resources = Resources.of(blueprint, request.text, request.name, engine.settings.context_characters)
     current = current_signature(blueprint, request.name)
     messages = render(__package__, "requirement", request=request, current=current, resources=resources)
-    return engine.ask_for(
-        "dispatcher", messages, Statement, lambda reply: Requirement.stated(reply, request), max_tokens=500
-    )
+    return engine.ask_for("dispatcher", messages, Statement, lambda reply: Requirement.stated(reply, request))
 
 
 def current_signature(blueprint: Blueprint, name: str | None) -> str | None:

@@ -68,27 +68,27 @@ class Roles:
                 raise ValueError("`outcome` must be `== ` and a literal, or `raises ` and a name.") from None
 
         messages = self._prompt("failed_call", call=call, current=self._current)
-        return self._engine.ask_for("tester", messages, _Outcome, accept, max_tokens=800 + len(call))
+        return self._engine.ask_for("tester", messages, _Outcome, accept)
 
-    def write_code(self, tests: Sequence[Test], feedback: Feedback | None, temperature: float) -> str:
+    def write_code(self, tests: Sequence[Test], feedback: Feedback | None) -> str:
         shown = [str(test) if isinstance(test, Check) else test.as_test() for test in tests]
         imports = []
         if feedback and ("ImportError" in feedback.message or "ModuleNotFoundError" in feedback.message):
             imports = misplaced_imports(feedback.source, self._resources.homes)
-        return self._code(temperature, tests=shown, feedback=feedback, imports=imports, independent=False)
+        return self._code(tests=shown, feedback=feedback, imports=imports, independent=False)
 
-    def write_independent_code(self, temperature: float) -> str | None:
+    def write_independent_code(self) -> str | None:
         """From the user's own words, without sight of other drafts or of how a model read the request."""
         try:
-            return self._code(temperature, tests=[], feedback=None, independent=True)
+            return self._code(tests=[], feedback=None, independent=True)
         except UnusableReplyError:
             return None
 
-    def write_advocate(self, tests: Sequence[Test], temperature: float) -> str | None:
+    def write_advocate(self, tests: Sequence[Test]) -> str | None:
         """Code to pass the tests, or None if it special-cases one: any test can be passed that way."""
         checks = [test for test in tests if isinstance(test, Check)]
         try:
-            source = self.write_code(tests, None, temperature)
+            source = self.write_code(tests, None)
             refuse_hard_coding(source, checks, self._requirement.request + self._current)
         except (UnusableReplyError, ValueError):
             return None
@@ -98,12 +98,12 @@ class Roles:
         """None where the adjudicator accepts. Failing tests are an objection whatever it says."""
         failures = [line for line in results if line.startswith("FAIL")]
         messages = self._prompt(f"{stage}_adjudicator", source=source, results=results, failed=bool(failures))
-        review = self._engine.ask_for("adjudicator", messages, _Review, lambda reply: reply, max_tokens=400)
+        review = self._engine.ask_for("adjudicator", messages, _Review, lambda reply: reply)
         if review.verdict == "accept":
             return "\n".join(failures) or None
         return "\n".join([*failures, review.feedback.strip() or "The adjudicator rejected it."])
 
-    def _code(self, temperature: float, **values: object) -> str:
+    def _code(self, **values: object) -> str:
         name = self._requirement.name
 
         def parse(reply: str) -> str:
@@ -114,18 +114,18 @@ class Roles:
             return source
 
         messages = self._prompt("coder", current=self._current, **values)
-        return self._engine.ask("coder", messages, parse, temperature=temperature, max_tokens=2000)
+        return self._engine.ask("coder", messages, parse)
 
     def _tests(self, prompt: str, **values: object) -> list[Test]:
         if not self._requirement.uses_any(self._resources.classes):
             messages = self._prompt(prompt, **values)
-            return [*self._engine.ask_for("tester", messages, _Tests, self._usable, max_tokens=800)]
+            return [*self._engine.ask_for("tester", messages, _Tests, self._usable)]
 
         def parse(reply: str) -> list[Test]:
             return [*tests_from(reply, self._requirement.name, self._resources.homes)[:MAX_TESTS_A_CALL]]
 
         messages = self._prompt("pytest_tester", **values)
-        return self._engine.ask("tester", messages, parse, temperature=0, max_tokens=1500)
+        return self._engine.ask("tester", messages, parse)
 
     def _usable(self, reply: _Tests) -> list[Check]:
         checks = []

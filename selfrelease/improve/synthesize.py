@@ -25,7 +25,6 @@ PLAN_ATTEMPTS = 3
 MOST_EDITS = 3
 DISCARDS_BEFORE_WITHHOLDING = 2
 WORTH_PATCHING_LINES = 8
-FRESH_TEMPERATURE = 0.7
 ADD_EXAMPLES, CREATE, SET_PARAMETER = "add examples", "create a file", "set a parameter"
 
 
@@ -73,13 +72,12 @@ class Synthesizer:
         """`gated` holds the digests of the trees that must not come up again."""
         failed = Counter(edit for attempt in self.discards for edit in attempt.plan.edits)
         problem = ""
-        for attempt in range(PLAN_ATTEMPTS):
-            temperature = FRESH_TEMPERATURE if attempt or self.discards else 0
-            plan = self._plan(_worth_offering(self._options(), failed), temperature, problem)
+        for _ in range(PLAN_ATTEMPTS):
+            plan = self._plan(_worth_offering(self._options(), failed), problem)
             draft, made = self.main, []
             try:
                 for edit in plan.edits:
-                    draft = self._edit(draft, edit, plan, temperature)
+                    draft = self._edit(draft, edit, plan)
                     made.append(edit)
             except UnusableReplyError as error:  # half of a plan may not stand alone, so plan again
                 problem = str(error)
@@ -123,7 +121,7 @@ class Synthesizer:
             options.append(Option(SET_PARAMETER, "such as temperature or max_tokens"))
         return list(dict.fromkeys(options))
 
-    def _plan(self, options: Sequence[Option], temperature: float, problem: str) -> Plan:
+    def _plan(self, options: Sequence[Option], problem: str) -> Plan:
         names = [option.name for option in options]
         if not names:
             raise UnusableReplyError("No file that may be changed fits engine.context_characters.")
@@ -152,15 +150,12 @@ class Synthesizer:
                 summary=textwrap.shorten(one_line(plan.summary).rstrip("."), 72, placeholder="…"),
             )
 
-        return self._ask(
-            self.brief.prompt("plan", options=options, problem=clip(problem, 300)),
-            shape,
-            accept,
-            temperature,
-            600,
+        messages = self.brief.prompt(
+            "plan", options=options, symptoms=self.symptoms, problem=clip(problem, 300)
         )
+        return self._ask(messages, shape, accept)
 
-    def _edit(self, draft: Draft, edit: str, plan: Plan, temperature: float) -> Draft:
+    def _edit(self, draft: Draft, edit: str, plan: Plan) -> Draft:
         def prompt(
             task: Literal["python", "text", "patch", "path", "parameter"], **values: object
         ) -> Messages:
@@ -178,32 +173,23 @@ class Synthesizer:
         if edit == ADD_EXAMPLES:
             return draft.with_examples(self.examples)
         if edit == SET_PARAMETER:
-            return self._ask(
-                prompt("parameter", names=PARAMETERS), _Parameter, set_parameter, temperature, 200
-            )
+            return self._ask(prompt("parameter", names=PARAMETERS), _Parameter, set_parameter)
         verb, _, path = edit.partition(" ")
         if edit == CREATE:
-            path = self._ask(prompt("path"), _Path, new_path, temperature, 200)
+            path = self._ask(prompt("path"), _Path, new_path)
         if verb == "patch":
             return self._ask(
                 prompt("patch", path=path),
                 _Patch,
                 lambda reply: draft.patched(path, reply.search, reply.replace),
-                temperature,
-                2000,
             )
-        room = 1000 + len(draft.version.text(path)) // 2
         if not path.endswith(".py"):
             messages = prompt("text", path=path)
-            return self._ask(
-                messages, _Text, lambda reply: draft.rewritten(path, reply.text), temperature, room
-            )
+            return self._ask(messages, _Text, lambda reply: draft.rewritten(path, reply.text))
         return self.engine.ask(
             "synthesizer",
             prompt("python", path=path),
             lambda reply: draft.rewritten(path, max(python_blocks(reply), key=len)),
-            temperature=temperature,
-            max_tokens=room,
         )
 
     def _done(self, draft: Draft) -> str:
@@ -215,17 +201,8 @@ class Synthesizer:
         lines = patch_between(*code, context=0).splitlines()
         return clip("\n".join(line for line in lines if line.startswith("+")), 800)
 
-    def _ask(
-        self,
-        messages: Messages,
-        shape: type[ShapeT],
-        accept: Callable[[ShapeT], T],
-        temperature: float,
-        room: int,
-    ) -> T:
-        return self.engine.ask_for(
-            "synthesizer", messages, shape, accept, temperature=temperature, max_tokens=room
-        )
+    def _ask(self, messages: Messages, shape: type[ShapeT], accept: Callable[[ShapeT], T]) -> T:
+        return self.engine.ask_for("synthesizer", messages, shape, accept)
 
 
 def _worth_offering(options: list[Option], failed: Counter[str]) -> list[Option]:

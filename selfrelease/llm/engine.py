@@ -1,6 +1,5 @@
 """The product's own use of a model: one fresh call a role, checked before anything relies on it."""
 
-import json
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,19 +13,21 @@ from selfrelease.llm.prompts import Messages
 from selfrelease.llm.provider import Endpoint, Provider
 from selfrelease.llm.replies import Content
 from selfrelease.llm.settings import EngineSettings, Role, no_model
+from selfrelease.sandbox.worker.reasoning import text_of
 
 T = TypeVar("T")
 Turns = list[dict[str, Any]]
 """Messages, tool calls among them."""
 
 ATTEMPTS = 3
-RETRY_TEMPERATURE = 0.6
-OPTIONAL_PARAMETERS = ("temperature", "max_tokens", "response_format")
-"""Some models refuse these. Each is dropped for a model whose 400 names it."""
 
 
 class UnusableReplyError(Exception):
     """Every attempt was refused, cut short or malformed."""
+
+
+class RefusedError(InputError):
+    """The provider turned one request down, for its model, its size, its content or a parameter."""
 
 
 class ToolsRefusedError(Exception):
@@ -47,7 +48,6 @@ class Engine:
         self.transcript: list[Exchange] = []
         self._lock = threading.Lock()
         self._providers: dict[Endpoint, Provider] = {}
-        self._refused: set[tuple[str, str]] = set()
 
     def provider(self, role: Role | None = None) -> Provider:
         endpoint = self.settings.endpoint_for(role)
@@ -67,15 +67,12 @@ class Engine:
             return model
         raise no_model()
 
+    def parameters(self, role: Role) -> dict[str, Any]:
+        """The request parameters that the user configured for a role. None stands for one that is removed."""
+        return self.settings.parameters_for(role)
+
     def ask_for(
-        self,
-        role: Role,
-        messages: Messages,
-        shape: type[ShapeT],
-        accept: Callable[[ShapeT], T],
-        *,
-        temperature: float = 0,
-        max_tokens: int = 1024,
+        self, role: Role, messages: Messages, shape: type[ShapeT], accept: Callable[[ShapeT], T]
     ) -> T:
         """A structured reply, turned into a value by `accept`, which may raise ValueError."""
         schema = {"name": shape.__name__.lstrip("_"), "schema": shape.model_json_schema(), "strict": True}
@@ -83,8 +80,6 @@ class Engine:
             role,
             messages,
             lambda reply: accept(parse_shape(reply, shape)),
-            temperature=temperature,
-            max_tokens=max_tokens,
             response_format={"type": "json_schema", "json_schema": schema},
         )
 
@@ -94,10 +89,10 @@ class Engine:
     def converse(self, role: Role, messages: Turns, parse: Callable[[Content], T], **parameters: Any) -> T:
         """Where `parse` raises ValueError, the model is told why and asked again."""
         asked, problem = messages, ""
-        if configured := self.settings.of(role).max_tokens or self.settings.max_tokens:
-            parameters["max_tokens"] = configured
+        merged = parameters | self.parameters(role)
+        sent = {name: value for name, value in merged.items() if value is not None}
         for _ in range(ATTEMPTS):
-            content = self._complete(role, asked, parameters)
+            content = self._complete(role, asked, sent)
             try:
                 value = parse(_finished(content))
             except ValueError as error:
@@ -108,27 +103,32 @@ class Engine:
                 return value
             reminder = f"\n\nYour last reply could not be used. {problem} Reply again, in full."
             asked = [*messages[:-1], {**messages[-1], "content": messages[-1]["content"] + reminder}]
-            parameters["temperature"] = max(parameters.get("temperature", 0), RETRY_TEMPERATURE)
-            if content.truncated and "max_tokens" in parameters and not configured:
-                parameters["max_tokens"] = parameters["max_tokens"] * 3 // 2
-        raise UnusableReplyError(f"The {role} gave no usable reply in {ATTEMPTS} attempts. {problem}")
+        advice = f" {self._about_the_cap(role)}" if content.truncated else ""
+        raise UnusableReplyError(f"The {role} gave no usable reply in {ATTEMPTS} attempts. {problem}{advice}")
+
+    def _about_the_cap(self, role: Role) -> str:
+        if setting := self.settings.cap_setting(role):
+            return f"Raise or remove `{setting}` in selfrelease.yaml: reasoning counts against it."
+        return "The limit is the server's own: raise its context size, or set a higher `engine.max_tokens`."
 
     def _complete(self, role: Role, messages: Turns, parameters: dict[str, Any]) -> Content:
         model, provider = self.model(role), self.provider(role)
-        sent = {name: value for name, value in parameters.items() if (model, name) not in self._refused}
-        reply, content = provider.post("/chat/completions", {"model": model, "messages": messages, **sent})
+        request = {"model": model, "messages": messages, **parameters}
+        reply, content = provider.post("/chat/completions", request)
         if reply.status == 200:
             return content
-        error = reply.error()
-        if refused := [name for name in OPTIONAL_PARAMETERS if name in sent and name in json.dumps(error)]:
-            self._refused.add((model, refused[0]))
-            return self._complete(role, messages, parameters)
-        if "tools" in sent and reply.status != 404:  # any other fault will show again without them
-            raise ToolsRefusedError(error["message"])
-        raise InputError(
-            f"{provider.endpoint.url} refused the {role}'s request for {model!r}: "
-            f"{reply.status} {error['message']}",
-            "Check the model's name, its context size and the endpoint.",
+        message = reply.error()["message"]
+        if "tools" in parameters and reply.status != 404:  # any other fault will show again without them
+            raise ToolsRefusedError(message)
+        fix = "Check the model's name, its context size and the endpoint."
+        if names := [name for name in parameters if name != "tools"]:
+            fix += (
+                f" The request set {', '.join(names)}. To leave one out, put "
+                f"`engine: {{parameters: {{{names[0]}: null}}}}` or the like in selfrelease.yaml."
+            )
+        raise RefusedError(
+            f"{provider.endpoint.url} refused the {role}'s request for {model!r}: {reply.status} {message}",
+            fix,
         )
 
     def _record(self, exchange: Exchange) -> None:
@@ -143,9 +143,8 @@ class Engine:
             sections.append(f"## {number}. {exchange.role}")
             turns = [*exchange.messages, {"role": "reply", "content": exchange.reply}]
             for turn in turns:
-                quoted = "\n".join(
-                    f"    {line}".rstrip() for line in clip(turn["content"] or "", 20_000).splitlines()
-                )
+                lines = clip(text_of(turn.get("content")), 20_000).splitlines()
+                quoted = "\n".join(f"    {line}".rstrip() for line in lines)
                 sections.append(f"{turn['role']}:\n\n{quoted}")
             if exchange.problem:
                 sections.append(f"Not used: {exchange.problem}")
@@ -156,7 +155,7 @@ def _finished(content: Content) -> Content:
     if content.refusal:
         raise ValueError("It was a refusal.")
     if content.truncated:
-        raise ValueError("It was cut off at the length limit: be briefer.")
+        raise ValueError("It was cut off at the length limit.")
     if not (content.text.strip() or content.tool_calls):
-        raise ValueError("It was empty.")
+        raise ValueError("It held reasoning, but no answer." if content.reasoning else "It was empty.")
     return replace(content, text=content.text.encode(errors="replace").decode())

@@ -100,9 +100,9 @@ def test_unusable_code_is_asked_for_again_within_bounds(kb, model, propose, repl
     assert propose(coder=in_turn(reply, fenced(RIGHT))).code == 0
 
 
-def test_broken_json_is_asked_for_again_and_wrapped_json_is_read(propose):
-    wrapped = f"Sure!\n```json\n{json.dumps({'result': SCRIPTS['requirement']})}\n```"
-    assert propose(requirement=in_turn('{"signature": "def', wrapped)).code == 0
+def test_broken_json_is_asked_for_again_and_fenced_json_is_read(propose):
+    whole = f"```json\n{json.dumps(SCRIPTS['requirement'])}\n```"
+    assert propose(requirement=in_turn('{"signature": "def', whole)).code == 0
 
 
 def test_a_broken_signature_is_quoted_back_with_no_other_to_copy(model, propose):
@@ -112,17 +112,6 @@ def test_a_broken_signature_is_quoted_back_with_no_other_to_copy(model, propose)
     reminder = second.removeprefix(first)
     assert "The signature 'python' is not Python" in reminder
     assert "->" not in reminder
-
-
-def test_a_parameter_that_the_model_refuses_is_left_out(propose):
-    def fussy(request):
-        return (
-            error(400, "temperature is not supported")
-            if "temperature" in request.body
-            else SCRIPTS["requirement"]
-        )
-
-    assert propose(requirement=fussy).code == 0
 
 
 def test_an_outage_exits_with_3(propose):
