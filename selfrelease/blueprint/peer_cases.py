@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+import regex
+
 from selfrelease.blueprint.layout import slug_of
 from selfrelease.blueprint.tables import plain
 from selfrelease.core.errors import InputError
@@ -28,13 +30,22 @@ def as_ours(row: dict[str, Any], columns: Mapping[str, str], origin: str) -> dic
     if "ideal" in row and "expected" not in row:
         ideal = row["ideal"]
         several = isinstance(ideal, list) and ideal
-        return {
+        row = {
             **row,
             **({"expected": ideal[0], "also_right": ideal[1:]} if several else {"expected": ideal}),
         }
     if "assert" in row or ("vars" in row and "input" not in row):
         return _from_promptfoo(row, columns, origin)
     return row
+
+
+def pattern_problem(pattern: str) -> str | None:
+    """Why a text cannot be used as a regular expression, as the end of a sentence about it."""
+    try:
+        regex.compile(pattern)
+    except (regex.error, ValueError, RecursionError) as error:
+        return f"is not a regular expression ({error})"
+    return None
 
 
 def with_defaults(row: Any, config: dict[str, Any], name: str) -> Any:
@@ -90,15 +101,31 @@ def _from_promptfoo(row: dict[str, Any], columns: Mapping[str, str], origin: str
             _refuse(origin, f"`file://` in the variable `{name}`")
         if isinstance(value, list) and value and isinstance(value[0], str):
             _refuse(origin, f"way of making a test of each value of `{name}`")
-    case = {"input": variables.get(columns.get("input"), variables), **row}
-    if row.get("description") and "id" not in row:
+    subject = {} if row.get("function") else {"input": variables.get(columns.get("input"), variables)}
+    case = {**subject, **row}
+    if subject and row.get("description") and "id" not in row:
         case["id"] = f"{slug_of(str(row['description']))}-{key_of(case['input'], row['description'])[:6]}"
     assertions = [_checked(each, variables, origin) for each in listed]
-    if assertions:
-        case |= {"scorer": "assert", "assert": [each for each in assertions if each["type"] != RUBRIC]}
-    if rubrics := [as_text(each["value"]) for each in assertions if each["type"] == RUBRIC]:
-        case |= {"scorer": "critic", "rubric": " Also: ".join(rubrics)}
-    return case
+    return case | _scoring(row, assertions, origin) if assertions else case
+
+
+def _scoring(row: dict[str, Any], assertions: list[dict[str, Any]], origin: str) -> dict[str, Any]:
+    """The fields that make a case's assertions count beside its own `scorer`, `expected` and `rubric`."""
+    if row.get("raises"):
+        raise InputError(f"{origin}: a case has both `assert` and `raises`", "Keep one.")
+    fields: dict[str, Any] = {"assert": [each for each in assertions if each["type"] != RUBRIC]}
+    rubrics = [as_text(each["value"]) for each in assertions if each["type"] == RUBRIC]
+    scorer = as_text(row.get("scorer") or "").strip().lower()
+    has_own_judge = scorer not in ("", "assert") or "expected" in row
+    if rubrics and has_own_judge and scorer != "critic":
+        raise InputError(
+            f"{origin}: `{RUBRIC}` needs the critic, but `scorer` or `expected` needs another scorer",
+            "Set `scorer: critic`, and write what must hold exactly as an assertion, such as `equals`.",
+        )
+    if rubrics:
+        own = [as_text(row["rubric"])] if row.get("rubric") else []
+        return fields | {"scorer": "critic", "rubric": " Also: ".join(own + rubrics)}
+    return fields if has_own_judge else fields | {"scorer": "critic" if row.get("rubric") else "assert"}
 
 
 def _checked(assertion: Any, variables: dict[str, Any], origin: str) -> dict[str, Any]:
@@ -124,13 +151,8 @@ def _checked(assertion: Any, variables: dict[str, Any], origin: str) -> dict[str
         filled = _filled(value, variables, origin)
     if value is None or (base != "equals" and (filled in ("", []) or (base in LISTS and "" in filled))):
         raise InputError(f"{origin}: the assertion `{kind}` has an empty value", "Give it one.")
-    if base == "regex":
-        try:
-            re.compile(as_text(filled))
-        except re.error as error:
-            raise InputError(
-                f"{origin}: `{kind}` is not a regular expression ({error})", "Mend it."
-            ) from None
+    if base == "regex" and (problem := pattern_problem(as_text(filled))):
+        raise InputError(f"{origin}: `{kind}` {problem}", "Mend it.")
     return {"type": kind, "value": filled}
 
 

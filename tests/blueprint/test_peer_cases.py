@@ -4,7 +4,7 @@ import pytest
 
 from selfrelease.blueprint.case_files import read_cases
 from selfrelease.core.errors import InputError
-from selfrelease.scoring.assertions import passes
+from selfrelease.scoring.assertions import passes, problem_with
 from tests.support.roles import asked, by_role
 
 
@@ -78,3 +78,56 @@ def test_a_rubric_goes_to_the_critic_and_a_hard_assertion_overrides_it(empty, mo
     model.script = by_role(agent="ok", critic={"description": "Kind.", "passed": True, "symptom": "none"})
     assert [result["passed"] for result in empty.results().values()] == [True, False]
     assert len(asked(model, "critic")) == 1
+
+
+HOLDS = {"assert": [{"type": "not-contains", "value": "sorry"}]}
+KIND = {"assert": [{"type": "llm-rubric", "value": "Kind."}]}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"expected": "RIGHT"},
+        {"ideal": ["other", "RIGHT"]},
+        {"expected": "right", "scorer": "exact"},
+        {"expected": "right", "scorer": "assert"},
+        {"scorer": "is_right"},
+    ],
+)
+def test_an_assertion_counts_beside_whatever_else_judges_the_case(empty, fields):
+    answers = ["right", "wrong", "right, sorry"]
+    empty.commit(
+        {
+            "functions/say.py": "say = lambda text: text",
+            "evals/gate.yaml": "scorer: icontains",
+            "evals/scorers.py": "is_right = lambda output, case: 'right' in output",
+            "evals/cases/a.jsonl": [
+                {"id": each, "function": "say", "args": [each], **fields, **HOLDS} for each in answers
+            ],
+        }
+    )
+    assert [name for name, result in empty.results().items() if result["passed"]] == ["right"]
+
+
+@pytest.mark.parametrize(("assertions", "rubric"), [(HOLDS, "Brief."), (KIND, "Brief. Also: Kind.")])
+def test_a_cases_own_rubric_goes_to_the_critic_beside_its_assertions(assertions, rubric):
+    case = only_case("a.json", json.dumps({"input": "hi", "rubric": "Brief.", **assertions}))
+    assert (case.fields["scorer"], case.fields["rubric"]) == ("critic", rubric)
+
+
+def test_a_rubric_that_the_scorer_of_expected_would_ignore_is_refused():
+    case = only_case("a.json", json.dumps({"input": "hi", "expected": "a", "rubric": "Brief.", **HOLDS}))
+    assert "`rubric`" in problem_with("exact", case)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"expected": "a", **KIND}, "scorer: critic"),
+        ({"scorer": "mine", **KIND}, "scorer: critic"),
+        ({"raises": "KeyError", **HOLDS}, "both `assert` and `raises`"),
+    ],
+)
+def test_a_case_that_needs_two_scorers_is_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        only_case("a.json", json.dumps({"input": "hi", **fields}))
