@@ -105,9 +105,11 @@ class Scoring:
         if run.failure or case.test_file:
             return Result(case, run, run.failure is None and run.output == "passed")
         scorer = self.scorer_of(case)
+        timeout = self._judge.settings.timeout
         if scorer in assertions.SCORERS:
-            return Result(case, run, assertions.passes(scorer, run.output, case, spelt=spelt))
-        if not assertions.meets_assertions(run.output, case):
+            passed = assertions.passes(scorer, run.output, case, spelt=spelt, timeout=timeout)
+            return Result(case, run, passed)
+        if not assertions.meets_assertions(run.output, case, timeout):
             return Result(case, run)
         return self._by_critic(case, run) if scorer == CRITIC else self._by_custom(scorer, case, run)
 
