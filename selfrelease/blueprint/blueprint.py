@@ -1,7 +1,6 @@
 """One blueprint as it stands in one tree."""
 
 import fnmatch
-import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +10,8 @@ from typing import Any
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.case_files import is_case_file, read_cases, read_rows
 from selfrelease.blueprint.cases import Case, require_unique_ids
-from selfrelease.blueprint.documents import ModelT, check_size, decode
+from selfrelease.blueprint.documents import InvisibleCharacterError, ModelT, check_size, decode
+from selfrelease.blueprint.json_files import json_value
 from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
@@ -63,7 +63,10 @@ class Blueprint:
 
     def text(self, inner_path: str) -> str:
         path = self.path(inner_path)
-        return decode(path, self.snapshot.read(path)) if path in self.snapshot else ""
+        text = decode(path, self.snapshot.read(path)) if path in self.snapshot else ""
+        if "\0" in text:  # a prompt has no parser that would refuse it
+            raise InvisibleCharacterError(path, text, "\0")
+        return text
 
     def with_files(self, texts: Mapping[str, str]) -> "Blueprint":
         files = {self.path(inner_path): text.encode(errors="replace") for inner_path, text in texts.items()}
@@ -116,10 +119,7 @@ class Blueprint:
         tools = {}
         for path, content in self._read(layout.TOOLS, lambda path: path.endswith(".json")):
             name = path.rpartition("/")[2].removesuffix(".json")
-            try:
-                descriptor = json.loads(decode(path, content))
-            except json.JSONDecodeError as error:
-                raise InputError(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}") from None
+            descriptor = json_value(path, decode(path, content))
             function = descriptor.get("function", descriptor) if isinstance(descriptor, dict) else None
             if not isinstance(function, dict) or function.get("name") != name:
                 raise InputError(f"{path} does not describe a tool named `{name}`", "Set its `name` to that.")

@@ -8,8 +8,8 @@ from typing import Any
 
 from selfrelease.blueprint import peer_cases
 from selfrelease.blueprint.cases import FIELDS, Case
-from selfrelease.blueprint.documents import decode
-from selfrelease.blueprint.json_files import json_records
+from selfrelease.blueprint.documents import TooDeepError, decode
+from selfrelease.blueprint.json_files import json_records, json_value
 from selfrelease.blueprint.tables import TABLES, Header, plain, table_rows
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
@@ -101,9 +101,22 @@ def _from_cells(cells: dict[str, Any], origin: str) -> dict[str, Any]:
         row["tags"] = [tag for each in re.split("[,;]", row["tags"]) if (tag := each.strip(" []\"'"))]
     if "args" in row:
         try:
-            [(_, [row["args"]])] = json_records(origin, f"[[{row['args']}]]")
-        except (InputError, ValueError):
+            row["args"] = json_value(origin, row["args"])
+        except TooDeepError:
+            raise TooDeepError(origin) from None
+        except InputError:
             raise InputError(
                 f"{origin}: `args` is not JSON: {json.dumps(row['args'][:60])}", 'Write it like [1, "two"].'
             ) from None
+    if row.get("expected", "").lstrip().startswith(("[", "{")):
+        _check_depth(row["expected"], origin)
     return row
+
+
+def _check_depth(cell: str, origin: str) -> None:
+    """The cell is read as JSON where the answer is not text, but it need not be JSON."""
+    try:
+        json_value(origin, cell)
+    except InputError as error:
+        if isinstance(error, TooDeepError):
+            raise TooDeepError(origin) from None

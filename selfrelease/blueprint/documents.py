@@ -16,6 +16,24 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 Location = tuple[object, ...]
 
 
+class TooDeepError(InputError):
+    """Values are nested past the limit, which keeps all that walks them within Python's stack."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(f"{place}: values are nested more than {MAX_DEPTH} deep", "Flatten them.")
+
+
+class InvisibleCharacterError(InputError):
+    """A character that no editor shows stands where it cannot. UTF-16 with no byte order mark ends here."""
+
+    def __init__(self, name: str, text: str, character: str, start: int = 0) -> None:
+        line = text.count("\n", 0, text.find(character, start)) + 1
+        super().__init__(
+            f"{name}:{line}: the invisible character U+{ord(character):04X} cannot stand here",
+            "Remove it, or save the file as UTF-8 if it is in another encoding.",
+        )
+
+
 @dataclass(frozen=True)
 class Document:
     name: str
@@ -42,15 +60,12 @@ def check_size(name: str, size: int) -> None:
 def decode(name: str, content: bytes) -> str:
     check_size(name, len(content))
     try:
-        text = content.decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{name}:{line}: this is not UTF-8 text", 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
         ) from None
-    if "\0" in text:
-        raise InputError(f"{name}: this is not UTF-8 text: it holds NUL bytes", "Save the file as UTF-8.")
-    return text
 
 
 def refuse_fence(name: str, text: str) -> None:

@@ -4,10 +4,11 @@ import contextlib
 import csv
 import io
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from selfrelease.blueprint.documents import MAX_FILE_BYTES, refuse_fence
+from selfrelease.blueprint.documents import MAX_FILE_BYTES, InvisibleCharacterError, refuse_fence
 from selfrelease.core.errors import InputError
 
 TABLES = (".csv", ".tsv")
@@ -34,32 +35,28 @@ def table_rows(name: str, text: str, header: Header) -> Iterator[tuple[int, dict
     if all(letter.isspace() or letter in SEPARATORS for letter in text):
         return
     refuse_fence(name, text)
+    if "\0" in text:  # the csv module would take it into a cell
+        raise InvisibleCharacterError(name, text, "\0")
     csv.field_size_limit(MAX_FILE_BYTES)
     separator, header_line, titles = _find_header(name, text, header)
     # Spaces around the names show that the file was lined up by hand.
     padded = any(title != title.lstrip() for title in titles[1:])
     trimmed = padded or all(title != title.rstrip() for title in titles[:-1] or [""])
     names = [title.strip() for title in titles]
-    named = [plain(each) for each in names if each]
-    if twice := next((each for each in named if named.count(each) > 1), None):
+    uses = Counter(plain(each) for each in names if each)
+    if twice := next((each for each, count in uses.items() if count > 1), None):
         raise InputError(f"{name}:{header_line}: two columns are named `{twice}`", "Rename one.")
+    width = max((index + 1 for index, each in enumerate(names) if each), default=0)
     for line, cells in _records(name, text, separator, padded=padded, below=header_line):
         if not any(map(str.strip, cells)) or [cell.strip() for cell in cells] == names:
             continue
-        if any(cell.strip() for cell in cells[len(names) :]) or (
-            names[-1] == "" and _overflows(names, cells)
-        ):
+        if any(cell.strip() for cell in cells[width:]):
             raise InputError(
                 f"{name}:{line}: this row has more cells than the header has names",
                 f"Put double quotes around a cell that holds {separator!r}, or name the column.",
             )
         row = zip(names, map(str.strip, cells) if trimmed else cells, strict=False)
         yield line, {column: cell.replace("\r\n", "\n") for column, cell in row if column}
-
-
-def _overflows(names: list[str], cells: list[str]) -> bool:
-    last_named = max(index for index, name in enumerate(names) if name)
-    return any(cell.strip() for cell in cells[last_named + 1 :])
 
 
 def _find_header(name: str, text: str, header: Header) -> tuple[str, int, list[str]]:

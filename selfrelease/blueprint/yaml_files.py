@@ -2,11 +2,19 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from selfrelease.blueprint.documents import MAX_DEPTH, Document, Location, decode, refuse_fence
+from selfrelease.blueprint.documents import (
+    MAX_DEPTH,
+    Document,
+    InvisibleCharacterError,
+    Location,
+    TooDeepError,
+    decode,
+    refuse_fence,
+)
 from selfrelease.core.errors import InputError
 
 MAX_ALIASED_VALUES = 5_000_000
@@ -34,8 +42,8 @@ def load_yaml(name: str, content: bytes) -> Document:
             f"{name}:{line}: this is not valid YAML: {error.problem} {error.context or ''}".rstrip(),
             "Indent with spaces, and put quotes around text that holds `: ` or starts with punctuation.",
         ) from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{name}: this is not valid YAML: {' '.join(str(error).split())}") from None
+    except yaml.reader.ReaderError as error:
+        raise InvisibleCharacterError(name, text, chr(error.character)) from None
     return Document(name, builder.documents[0] if builder.documents else None, builder.lines)
 
 
@@ -49,6 +57,15 @@ class _Open:
     values_before: int
     key: str | None = None
     merged: dict[str, Any] = field(default_factory=dict)
+    depth: int = 1
+
+
+class _Anchored(NamedTuple):
+    """A value that an alias may repeat, with how many values it holds and how deep they nest."""
+
+    value: Any
+    size: int
+    depth: int
 
 
 class _YamlBuilder:
@@ -63,7 +80,7 @@ class _YamlBuilder:
         self.lines: dict[Location, int] = {}
         self._name, self._line = name, 1
         self._open: list[_Open] = []
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, _Anchored] = {}
         self._values = self._aliased = 0
 
     def take(self, event: yaml.Event) -> None:
@@ -72,13 +89,14 @@ class _YamlBuilder:
             self._values += 1 + len(event.value) // 50
             value = event.value if self._wants_key() else _scalar(event)
             if event.anchor:
-                self._anchors[event.anchor] = (value, 1 + len(event.value) // 50)
-            self._add(value)
+                self._anchors[event.anchor] = _Anchored(value, 1 + len(event.value) // 50, 0)
+            self._add(value, 0)
         elif isinstance(event, yaml.AliasEvent):
-            self._add(self._alias(event.anchor or ""))
+            anchored = self._alias(event.anchor or "")
+            self._add(anchored.value, anchored.depth)
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self._open) >= MAX_DEPTH:
-                raise self._error(f"values are nested more than {MAX_DEPTH} deep", "Flatten them.")
+                raise TooDeepError(f"{self._name}:{self._line}")
             empty: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
             self._open.append(_Open(empty, self._next_location(), event.anchor, self._values))
             self._values += 1
@@ -86,20 +104,20 @@ class _YamlBuilder:
             done = self._open.pop()
             value = {**done.merged, **done.value} if isinstance(done.value, dict) else done.value
             if done.anchor:
-                self._anchors[done.anchor] = (value, self._values - done.values_before)
-            self._add(value)
+                self._anchors[done.anchor] = _Anchored(value, self._values - done.values_before, done.depth)
+            self._add(value, done.depth)
 
-    def _alias(self, anchor: str) -> Any:
+    def _alias(self, anchor: str) -> _Anchored:
         if anchor not in self._anchors:
             raise self._error(
                 f"the alias *{anchor} is not defined above", "Put quotes around it if it is text."
             )
-        value, size = self._anchors[anchor]
-        self._values += size
-        self._aliased += size
+        anchored = self._anchors[anchor]
+        self._values += anchored.size
+        self._aliased += anchored.size
         if self._aliased > MAX_ALIASED_VALUES:
             raise self._error(f"aliases expand to more than {MAX_ALIASED_VALUES:,} values", "Use fewer.")
-        return value
+        return anchored
 
     def _wants_key(self) -> bool:
         return bool(self._open) and isinstance(self._open[-1].value, dict) and self._open[-1].key is None
@@ -113,7 +131,7 @@ class _YamlBuilder:
             self.lines.setdefault(location, self._line)
         return location
 
-    def _add(self, value: Any) -> None:
+    def _add(self, value: Any, depth: int) -> None:
         if not self._open:
             if self.documents and value is not None:
                 raise self._error(
@@ -136,9 +154,13 @@ class _YamlBuilder:
             sources = value if isinstance(value, list) else [value]
             if parent.key == "<<" and all(isinstance(source, dict) for source in sources):
                 parent.merged = {key: item for source in reversed(sources) for key, item in source.items()}
+                depth -= 2 if isinstance(value, list) else 1  # its items join the parent's own
             else:
                 parent.value[parent.key] = value
             parent.key = None
+        parent.depth = max(parent.depth, depth + 1)
+        if len(self._open) + depth > MAX_DEPTH:
+            raise TooDeepError(f"{self._name}:{self._line}")
 
     def _error(self, problem: str, fix: str) -> InputError:
         return InputError(f"{self._name}:{self._line}: {problem}", fix)

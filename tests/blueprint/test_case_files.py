@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -66,6 +67,13 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
     f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n"
     for old, new in zip("abcdefghi", "bcdefghij", strict=True)
 )
+DEEP = "[" * 100_000 + "]" * 100_000
+WIDE = [f"c{number}" for number in range(100_000)]
+
+
+def aliased(link, length):
+    """YAML in which each value holds the one before it."""
+    return "a0: &a0 {b: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {link % n}\n" for n in range(length))
 
 
 @pytest.mark.parametrize(
@@ -84,13 +92,25 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("a.yaml", "- input: a\n  input: b\n", "a.yaml:2: the key `input` appears twice"),
         ("a.yaml", BOMB, "aliases expand to more than"),
         ("a.yaml", "[" * 500 + "]" * 500, "nested more than 100"),
-        ("a.json", "[" * 100_000 + "]" * 100_000, "nested more than 100"),
+        ("a.json", DEEP, "nested more than 100"),
         ("a.jsonl", '{"input": NaN}', "a.jsonl:1: nan is not a JSON number"),
         ("a.jsonl", '{"input": 1}\n// next\n', "a.jsonl:2: JSON has no comments"),
         ("a.yaml", "- input:\xa0a\n  expected: b", "a.yaml:1: a no-break space"),
         *((name, "```\ninput\n```", "Markdown code fence") for name in ("a.csv", "a.json", "a.yaml")),
+        ("a.yaml", aliased("[*a%d]", 2000), "a.yaml:100: values are nested more than 100"),
+        ("a.yaml", aliased("{<<: {b: *a%d}}", 2000), "nested more than 100"),
+        ("a.csv", f"function,args\nf,{DEEP}", "a.csv:2: values are nested more than 100"),
+        ("a.csv", f"input,expected\na,{DEEP}", "a.csv:2: values are nested more than 100"),
+        ("a.csv", f"input,{','.join(WIDE)},{WIDE[-1]}", f"two columns are named `{WIDE[-1]}`"),
+        (
+            "a.json",
+            json.dumps(dict.fromkeys(WIDE))[:-1] + f', "{WIDE[-1]}": 1}}',
+            f"`{WIDE[-1]}` appears twice",
+        ),
+        ("a.jsonl", '{"input": 1}\n{"input":\u200b2}', r"a.jsonl:2: the invisible character U\+200B"),
+        ("a.csv", b"input,expected\n" + "a,b\n".encode("utf-16-le"), "a.csv:2: .*UTF-8"),
     ],
-    ids=range(16),
+    ids=itertools.count(),
 )
 def test_a_file_that_cannot_be_read_names_its_line_and_the_cause(name, text, message):
     with pytest.raises(InputError, match=message):
@@ -100,3 +120,22 @@ def test_a_file_that_cannot_be_read_names_its_line_and_the_cause(name, text, mes
 def test_a_file_past_the_size_limit_is_refused():
     with pytest.raises(InputError, match="larger than 200 MB"):
         check_size("a.csv", MAX_FILE_BYTES + 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.csv", "input\na\n"), ("a.jsonl", '{"input": 1}\n'), ("a.yaml", "- input: a\n")]
+)
+def test_another_encoding_is_never_misread(name, text, encoding):
+    with pytest.raises(InputError, match=f"{name}:1: .*UTF-8"):
+        read(name, text.encode(encoding))
+
+
+def test_a_long_chain_of_merges_is_not_deep():
+    [case] = read("a.yaml", aliased("{<<: *a%d}", 200) + "input: *a200")
+    assert case.fields["input"] == {"b": 1}
+
+
+def test_a_wide_table_of_short_rows_is_read():
+    cases = read("a.csv", f"input,{','.join(WIDE)},\n" + "".join(f"{n},x\n" for n in range(5000)))
+    assert (len(cases), cases[-1].fields["c0"]) == (5000, "x")

@@ -39,6 +39,8 @@ def test_an_unknown_branch_names_those_that_wait(kb):
             "more.jsonl:1: `expected` is missing",
         ),
         ({"evals/cases/more.xlsx": "PK"}, "more.xlsx: cases cannot be read from this kind of file"),
+        ({"tools/t.json": "[" * 100_000 + "]" * 100_000}, "t.json:1: values are nested more than 100 deep"),
+        ({"tools/t.json": '{"name": "t"}\n{}'}, "t.json:2: this is not valid JSON"),
     ],
 )
 def test_a_bad_file_is_named_with_its_line_and_no_ref_changes(kb, files, expected):
@@ -81,3 +83,10 @@ def test_bad_usage(kb, arguments, expected):
     before = kb.refs()
     assert expected in kb.cli(*arguments).complaint
     assert kb.refs() == before
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_a_prompt_in_another_encoding(empty, model, encoding):
+    cases = [{"input": "hi", "expected": "ok"}]
+    empty.commit({"prompts/system.md": "Be brief.".encode(encoding), "evals/cases/a.jsonl": cases})
+    assert ["UTF-8" in result["error"] for result in empty.results().values()] == [True]
