@@ -13,6 +13,7 @@ from selfrelease.blueprint.cases import Case, require_unique_ids
 from selfrelease.blueprint.documents import InvisibleCharacterError, ModelT, check_size, decode
 from selfrelease.blueprint.json_files import json_value
 from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
+from selfrelease.blueprint.strays import refuse_strays
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
 from selfrelease.git.objects import store_files
@@ -140,9 +141,10 @@ class Blueprint:
         return turns
 
     def validate(self) -> None:
-        """Raise InputError for any file that cannot be read."""
+        """Raise InputError for any file that cannot be read, and for cases or tests that nothing reads."""
         for part in ("spec", "settings", "cases", "tools", "example_turns"):
             getattr(self, part)
+        refuse_strays(self.folder, self.snapshot, self.settings.columns, self.cases)
 
     def owns(self, path: str) -> bool:
         if is_within(path, self.folder):
