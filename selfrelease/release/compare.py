@@ -1,6 +1,5 @@
 """`compare`: the gate's decision, on results that another harness made."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from selfrelease.core.text import clip, counted, some_of
@@ -9,32 +8,43 @@ from selfrelease.decision.recorded import classify_recorded
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials, Pair
 from selfrelease.decision.verdict import Answer, Comparison, Exhibit, Verdict
-from selfrelease.release.result_files import Recorded, read_results
+from selfrelease.release.result_files import Recorded, match_results
 
 NAME = "results"
 
 
 def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
-    before, after = read_results(base), read_results(candidate)
-    cases, exhibits, uneven = [], {}, 0
-    for case_id in {**before, **after}:
-        old, new = (_scored(side.get(case_id, [])) for side in (before, after))
-        trials = CaseTrials(case_id, added=case_id not in before, critical=any(each.critical for each in old))
-        if trials.added:  # only a feature may claim that the base, which never ran it, would have failed
-            old = [Recorded(case_id, kind != "feature" and each.passed) for each in new]
-        trials.first = [
-            Pair(bool(one.passed), bool(other.passed)) for one, other in zip(old, new, strict=False)
-        ]
-        if not trials.first:
-            path, side = (base, before) if new else (candidate, after)
-            trials.fault = f"{case_id} {'has no result in' if case_id in side else 'is missing from'} {path}."
-        elif trials.lean:
-            exhibits[case_id] = _exhibit(old, new, main_passed=trials.lean < 0)
+    cases, exhibits, not_compared, uneven = [], {}, [], 0
+    matched = match_results(base, candidate)
+    overlap = any(case.old for case in matched)
+    for case in matched:
+        old, new = case.old, case.new
+        trials = CaseTrials(case.id, added=case.added, critical=case.critical, fault=case.fault)
+        if case.added and kind == "feature":  # only a feature may claim that the base would have failed
+            old = [Recorded(case.id, False, "not run")] * len(new)
+        if not old and not trials.fault:
+            not_compared.append(case.id)
+            if overlap and all(each.passed for each in new):  # it cannot be a regression
+                continue
+            trials.fault = f"{case.id} has no result in {base} to compare with."
+        if not trials.fault:
+            pairs = zip(old, new, strict=False)
+            trials.first = [Pair(bool(one.passed), bool(other.passed)) for one, other in pairs]
+        if trials.lean:
+            exhibits[case.id] = _exhibit(old, new, main_passed=trials.lean < 0)
         uneven += bool(trials.first) and len(old) != len(new)
         cases.append(trials)
     flips, warnings = classify_recorded(cases, policy)
-    if added := [case.id for case in cases if case.added]:
-        warnings.append(f"Only {candidate} has {some_of(added)}, so they offset no regression.")
+    if not_compared:
+        warnings.append(
+            f"{counted(len(not_compared), 'case')} not compared, for lack of a result in {base}: "
+            f"{some_of(not_compared, 10)}."
+        )
+    if added := [case.id for case in cases if case.added and case.first]:
+        warnings.append(
+            f"Only {candidate} has {some_of(added)}. For a feature they count as failing in {base}, "
+            "which never ran them, and they offset no regression."
+        )
     if uneven:
         warnings.append(f"{counted(uneven, 'case')} had more trials on one side. Only pairs were used.")
     intent = Intent(kind=kind, summary=f"a {kind}, against {base}")
@@ -43,10 +53,6 @@ def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
         str(candidate), intent, blueprints={NAME: Comparison(rules, flips, exhibits)}, warnings=warnings
     )
     return verdict.because(*rules.reasons(flips))
-
-
-def _scored(trials: Sequence[Recorded]) -> list[Recorded]:
-    return [trial for trial in trials if trial.passed is not None]
 
 
 def _exhibit(old: list[Recorded], new: list[Recorded], *, main_passed: bool) -> Exhibit:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from selfrelease.blueprint.case_files import JSON, is_case_file
 from selfrelease.blueprint.documents import check_size, decode
 from selfrelease.blueprint.json_files import json_records
 from selfrelease.blueprint.tables import TABLES, Header, plain, table_rows
 from selfrelease.core.errors import InputError
-from selfrelease.core.text import as_json, as_text
+from selfrelease.core.text import as_json, as_text, counted
+from selfrelease.release.junit_results import junit_tests
 
 TRUTHS = {
     **dict.fromkeys(("true", "1", "1.0", "yes", "y", "pass", "passed"), True),
@@ -35,6 +35,56 @@ class Recorded:
     input: str = ""
     expected: str = ""
     critical: bool = False
+    of_suite: bool = False
+    """It stands for a failure outside any test, so a healthy run has no such entry."""
+
+
+@dataclass(frozen=True)
+class Matched:
+    """One case's scored trials on each side."""
+
+    id: str
+    old: list[Recorded]
+    new: list[Recorded]
+    added: bool
+    """Only the candidate's results name it."""
+    critical: bool
+    fault: str | None
+    """Why the candidate's trials may hide a regression, which pairing them would not show."""
+
+
+def match_results(base: Path, candidate: Path) -> list[Matched]:
+    """Every case of either side, less the base's broken suites that the candidate has mended."""
+    before, after = read_results(base), read_results(candidate)
+    matched = []
+    for case_id in {**before, **after}:
+        old, new = before.get(case_id, []), after.get(case_id, [])
+        if new or not old[0].of_suite:
+            gap = _gap(old, new, base, candidate)
+            critical = any(trial.critical for trial in old)
+            matched.append(
+                Matched(case_id, _scored(old), _scored(new), not old, critical, gap and f"{case_id} {gap}.")
+            )
+    return matched
+
+
+def _scored(trials: list[Recorded]) -> list[Recorded]:
+    return [trial for trial in trials if trial.passed is not None]
+
+
+def _gap(old: list[Recorded], new: list[Recorded], base: Path, candidate: Path) -> str | None:
+    before, after = ([trial.passed for trial in _scored(side)] for side in (old, new))
+    if not after:
+        return f"{'has no result in' if new else 'is missing from'} {candidate}"
+    if len(new) - len(after) > len(old) - len(before):
+        return (
+            f"has no result in {len(new) - len(after):,} of its {counted(len(new), 'trial')} in {candidate}"
+        )
+    if len(after) < len(before):
+        return f"has {counted(len(after), 'result')} in {candidate}, against {len(before):,} in {base}"
+    if any(before) and any(after) and not all(after[len(before) :]):
+        return f"fails in {candidate} in trials that {base} lacks, so give both sides as many"
+    return None
 
 
 def read_results(path: Path) -> dict[str, list[Recorded]]:
@@ -53,7 +103,8 @@ def _read(file: Path) -> Iterator[Recorded]:
     name, suffix = str(file), file.suffix.lower()
     check_size(name, file.stat().st_size)
     if suffix == ".xml":
-        yield from _junit(name, file.read_bytes())
+        for test in junit_tests(name, file.read_bytes()):
+            yield Recorded(test.id, test.passed, test.shown, of_suite=test.of_suite)
     elif suffix in TABLES:
         rows = table_rows(name, decode(name, file.read_bytes()), HEADER)
         yield from (_row(row, f"{name}:{line}") for line, row in rows)
@@ -86,21 +137,7 @@ def _row(row: Any, origin: str) -> Recorded:
     shown = {key: as_json(fields[key]) for key in ("output", "input", "expected") if key in fields}
     shown |= {"output": as_text(fields["error"])} if fields.get("error") else {}
     critical = TRUTHS.get(as_text(fields.get("critical")).strip().lower())
-    return Recorded(case_id, TRUTHS[word], **shown, critical=bool(critical))
-
-
-def _junit(name: str, content: bytes) -> Iterator[Recorded]:
-    if b"<!ENTITY" in content:
-        raise InputError(f"{name} declares XML entities", "Export the report without them.")
-    try:
-        root = ElementTree.fromstring(content)
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{name}: this is not valid XML: {error}", "Export the report again.") from None
-    for case in root.iter("testcase"):
-        problems = [child for child in case if child.tag in ("failure", "error", "skipped")]
-        shown = [f"{child.tag}: {child.get('message') or child.text or ''}" for child in problems]
-        case_id = "::".join(filter(None, [case.get("classname"), case.get("name")]))
-        yield Recorded(case_id, not problems, shown[0] if shown else "passed")
+    return Recorded(case_id, TRUTHS[word], **shown, critical=bool(critical), of_suite=False)
 
 
 def _promptfoo(rows: list[dict[str, Any]], origin: str) -> Iterator[Recorded]:

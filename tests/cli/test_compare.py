@@ -1,4 +1,8 @@
 import json
+import re
+import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -24,7 +28,8 @@ def as_junit(results):
 
 def as_promptfoo(results):
     rows = [
-        {"success": passed, "promptIdx": 0, "vars": {"q": name}, "response": {"output": "x"}}
+        {"success": bool(passed), "promptIdx": 0, "vars": {"q": name}, "response": {"output": "x"}}
+        | ({"failureReason": 2, "error": "crashed"} if passed is None else {})
         for name, passed in results
     ]
     return json.dumps({"evalId": "e", "results": {"version": 3, "results": rows}}, indent=1)
@@ -75,11 +80,31 @@ def test_a_missing_case_holds(compare):
 
 def test_a_new_case_is_no_fix(compare):
     done = compare([("a", True)], [("a", True), ("b", True)], "--kind", "fix")
-    assert (done.verdict, done.flips["added"]) == (["discard", "no-gain"], ["b"])
+    assert done.verdict == ["discard", "no-gain"]
+
+
+def test_a_features_new_case_is_a_fix(compare):
+    done = compare([("a", True)], [("a", True), ("b", True)], "--kind", "feature")
+    assert (done.verdict, done.flips["added"], done.flips["fixed"]) == (["promote"], ["b"], ["b"])
+
+
+@pytest.mark.parametrize("rest", [[], [("b", None), ("c", None)]])
+@pytest.mark.parametrize(("passed", "verdict"), [(True, ["promote"]), (False, ["hold", "unscored"])])
+def test_cases_that_the_base_never_ran_are_not_compared(compare, rest, passed, verdict):
+    done = compare([("a", True), *rest], [("a", True), ("b", True), ("c", passed)])
+    assert (done.verdict, done.flips["main"]["scored"], done.flips["suspects"]) == (verdict, 1, {})
+    assert re.search("2 cases not compared.*: b, c", done.json["warnings"][0])
+
+
+def test_a_base_with_no_result_at_all_shows_nothing(compare):
+    done = compare([("a", None)], [("a", True)])
+    assert (done.verdict, done.flips["unscored"]) == (["hold", "unscored"], ["a"])
 
 
 def trials(**cases):
-    return [(name, letter == "P") for name, letters in cases.items() for letter in letters]
+    return [
+        (name, {"P": True, "F": False}.get(letter)) for name, letters in cases.items() for letter in letters
+    ]
 
 
 def test_repeated_trials_tell_a_flip_from_noise(compare):
@@ -126,7 +151,138 @@ def test_a_policy_weighs_fixes_against_regressions(compare, tmp_path, fixes, reg
         ("name,ok\na,1", "csv", "the columns `id` and `passed`"),
         ("<a><b></a>", "xml", "not valid XML"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><a/>', "xml", "entities"),
+        pytest.param("<testsuite>" * 5000 + "</testsuite>" * 5000, "xml", "more than 100 deep", id="deep"),
     ],
 )
 def test_bad_results(compare, text, suffix, message):
     assert message in compare(text, text, writer=str, suffix=suffix).complaint
+
+
+@pytest.mark.parametrize(("writer", "suffix"), [(as_jsonl, "jsonl"), (as_promptfoo, "json")])
+@pytest.mark.parametrize(
+    ("base", "candidate"),
+    [("PPPPP", "P????"), ("P", "P????"), ("PPPPP", "P"), ("P", "PFFFF"), ("P" * 10, "FFF")],
+)
+def test_trials_that_pairing_would_drop_hold(compare, writer, suffix, base, candidate):
+    sides = trials(a=base, flaky="PF"), trials(a=candidate, flaky="FP")
+    assert compare(*sides, writer=writer, suffix=suffix).verdict == ["hold", "unscored"]
+
+
+@pytest.mark.parametrize(("base", "candidate"), [("PP?", "?PP"), ("P??", "PPP"), ("P", "PPP")])
+def test_a_candidate_with_no_less_evidence_than_the_base_is_promoted(compare, base, candidate):
+    assert compare(trials(a=base), trials(a=candidate)).verdict == ["promote"]
+
+
+def suite(*tests, attributes=""):
+    fine = '<testcase classname="c" name="fine"/>'
+    return f'<testsuites><testsuite name="s" {attributes}>{fine}{"".join(tests)}</testsuite></testsuites>'
+
+
+def case(inside="", attributes=""):
+    return f'<testcase classname="c" name="a" {attributes}>{inside}</testcase>'
+
+
+@pytest.mark.parametrize("kind", ["refactor", "feature"])
+@pytest.mark.parametrize(
+    ("candidate", "outcome"),
+    [
+        (suite(case(attributes='status="notrun"')), "discard"),
+        (suite(case(attributes='status="disabled"')), "discard"),
+        (suite(case(attributes='status="FAILED"')), "discard"),
+        (suite(case(attributes='status="run" result="suppressed"')), "discard"),
+        (suite(case("<failure/>"), attributes='xmlns="urn:junit"'), "discard"),
+        (suite(case(attributes='status="aborted"')), "hold"),
+        (suite(case("<flakyFailure/>")), "hold"),
+        (suite(case(), case("<failure/>")), "hold"),
+        (suite(case(), '<error message="beforeAll"/>'), "hold"),
+        (suite(case(), attributes='errors="1"'), "hold"),
+    ],
+)
+def test_junit_trouble_is_never_promoted(compare, candidate, outcome, kind):
+    gain = '<testcase name="new"/></testsuites>'
+    done = compare(
+        suite(case()), candidate.replace("</testsuites>", gain), "--kind", kind, writer=str, suffix="xml"
+    )
+    assert done.verdict[0] in ((outcome,) if kind == "refactor" else ("discard", "hold"))
+
+
+def test_a_mended_suite_is_not_missed(compare):
+    done = compare(suite("<error/>", attributes='errors="1"'), suite(), writer=str, suffix="xml")
+    assert done.verdict == ["promote"]
+
+
+def test_a_name_twice_in_one_report_is_two_cases(compare):
+    broken = case("<failure/>")
+    done = compare(suite(broken, case()), suite(case(), broken), writer=str, suffix="xml")
+    assert (done.flips["fixed"], done.flips["regressed"]) == (["c::a"], ["c::a #2"])
+
+
+def test_a_class_in_two_suites_is_two_cases_in_any_order(compare):
+    one, two = (f'<testsuite name="{name}">%s</testsuite>' for name in ("one", "two"))
+    base, candidate = suite(one % case(), two % case()), suite(two % case("<error/>"), one % case())
+    assert compare(base, candidate, writer=str, suffix="xml").flips["regressed"] == ["s::two::c::a"]
+
+
+NODE_TESTS = """
+const {describe, it, test} = require('node:test');
+const check = (name) => { if (process.env.BROKEN === name) throw Error(name) };
+describe('refunds', () => {
+  it('works', () => {});
+  it.todo('later', () => { throw Error('not yet') });
+  describe('partial', () => { it('works', () => check('nested')) });
+});
+describe('orders', () => { it('works', () => check('namesake')) });
+test('parent', async (t) => { await t.test('child', () => {}); check('parent') });
+"""
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize(
+    ("broken", "outcome", "regressed"),
+    [
+        ("nothing", "promote", []),
+        ("namesake", "discard", ["orders::test::works"]),
+        ("nested", "discard", ["refunds::partial::test::works"]),
+        ("parent", "hold", []),
+    ],
+)
+def test_nodes_own_reports(compare, tmp_path, monkeypatch, broken, outcome, regressed):
+    def report(name):
+        monkeypatch.setenv("BROKEN", name)
+        command = ["node", "--test", "--test-reporter=junit", "a.test.js"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+    (tmp_path / "a.test.js").write_text(NODE_TESTS)
+    done = compare("nothing", broken, writer=report, suffix="xml")
+    assert (done.verdict[0], done.flips["regressed"]) == (outcome, regressed)
+
+
+FAILS_TWICE = """
+import pytest
+@pytest.fixture
+def leaky():
+    yield
+    raise OSError
+def test_b(leaky): assert False
+"""
+
+
+@pytest.mark.parametrize(
+    ("base", "candidate", "outcome"),
+    [
+        ("", "import nowhere", "hold"),
+        ("import nowhere", "def test_b(): ...", "promote"),
+        (FAILS_TWICE, "def test_b(): ...", "promote"),
+    ],
+    ids=["a new collection error", "a mended one", "a mended teardown"],
+)
+def test_pytests_own_reports(compare, tmp_path, monkeypatch, base, candidate, outcome):
+    def report(source):
+        (tmp_path / "test_b.py").write_text(source)
+        command = [sys.executable, "-Bm", "pytest", "--continue-on-collection-errors", "--junitxml=out.xml"]
+        subprocess.run(command, cwd=tmp_path, capture_output=True)
+        return (tmp_path / "out.xml").read_text()
+
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    (tmp_path / "test_a.py").write_text("def test_a(): ...")
+    assert compare(base, candidate, writer=report, suffix="xml").verdict[0] == outcome
