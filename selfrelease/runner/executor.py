@@ -123,5 +123,5 @@ class LocalExecutor:
             memory_mb=settings.memory_mb,
             isolation=settings.isolation,
             network=settings.network,
-            idle_lanes=order.lanes,
+            idle_servers=order.lanes,
         )

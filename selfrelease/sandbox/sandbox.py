@@ -36,7 +36,7 @@ class SandboxSpec:
     memory_mb: int = 2048
     isolation: str = "case"
     network: bool = False
-    idle_lanes: int = 1
+    idle_servers: int = 1
 
 
 class Sandbox:
@@ -103,7 +103,7 @@ class Sandbox:
             self._busy.discard(lane)
             if lane.usable and not self._refusal:
                 self._idle.append(lane)
-                if len(self._idle) <= self._spec.idle_lanes:
+                if len(self._idle) <= self._spec.idle_servers:
                     return
                 lane = self._idle.pop(0)
         lane.close()
