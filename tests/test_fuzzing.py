@@ -22,7 +22,7 @@ from selfrelease.llm.parsing import parse_shape
 from selfrelease.llm.replies import Reply, content_of
 from selfrelease.proxy.trace import Call
 from selfrelease.release.result_files import read_results
-from selfrelease.sandbox.lane import Lane
+from selfrelease.sandbox.fork_server import ForkServer
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 60)),
@@ -230,14 +230,14 @@ def test_what_a_model_writes(text, more):
     )
 )
 def test_the_workers_protocol(lines):
-    (channel, theirs), (lifeline, keeper) = socket.socketpair(), socket.socketpair()
-    with theirs, keeper, socket.create_server(("127.0.0.1", 0)) as listener:
+    (channel, theirs), (lifeline, watchdog) = socket.socketpair(), socket.socketpair()
+    with theirs, watchdog, socket.create_server(("127.0.0.1", 0)) as listener:
         socket.send_fds(theirs, [b"!"], [listener.fileno()])
-        lane = Lane(channel, lifeline, {}, "token")
+        server = ForkServer(channel, lifeline, {}, "token")
         theirs.sendall(b"{}\n" + b"\n".join(lines))
         theirs.shutdown(socket.SHUT_WR)
-        keeper.close()
-        outcomes = list(lane.run([{}, {}], 30, None))
-        lane.close()
+        watchdog.close()
+        outcomes = list(server.run([{}, {}], 30, None))
+        server.close()
     assert 1 <= len(outcomes) <= 2
     assert all(outcome.model_dump_json() for outcome in outcomes)

@@ -30,7 +30,7 @@ def tree_inside(backend: Backend, tree: Path) -> Path:
 
 
 def scratch_inside(backend: Backend, scratch: str, exposure: Exposure) -> str:
-    """Where a lane writes. Under bubblewrap it mounts its own, which must not cover an interpreter."""
+    """Where a fork server writes. Under bubblewrap it mounts its own, which must not cover an interpreter."""
     if backend != "bubblewrap":
         return scratch
     return "/scratch" if any(path.is_relative_to("/tmp") for path in exposure.readable) else "/tmp"
@@ -54,7 +54,7 @@ def launch_command(
     return [
         *(bwrap, "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--as-pid-1"),
         *(["--share-net"] if network else []),
-        # The supervisor needs these to give each lane namespaces of its own. Lanes drop them.
+        # The supervisor needs these to give each fork server namespaces of its own. Fork servers drop them.
         *("--cap-drop", "ALL", "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_NET_ADMIN"),
         *("--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev", "--dir", "/tmp", "--dir", "/scratch"),
         *(

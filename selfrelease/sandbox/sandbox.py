@@ -1,4 +1,4 @@
-"""One tree in one sandbox, with a pool of lanes that run jobs in it."""
+"""One tree in one sandbox, with a pool of fork servers that run jobs in it."""
 
 import contextlib
 import secrets
@@ -13,9 +13,9 @@ from pathlib import Path
 from selfrelease.core.errors import OutageError
 from selfrelease.sandbox.backends import WORKER, Backend, launch_command, scratch_inside, tree_inside
 from selfrelease.sandbox.exposure import Exposure, installed_under
+from selfrelease.sandbox.fork_server import START_SECONDS, ForkServer, ProxyFor
 from selfrelease.sandbox.interpreter import Interpreter
 from selfrelease.sandbox.job_result import JobResult
-from selfrelease.sandbox.lane import START_SECONDS, Lane, ServerFor
 from selfrelease.sandbox.worker.wire import Message, encode
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
@@ -48,8 +48,8 @@ class Sandbox:
         self._resources = contextlib.ExitStack()
         self._control: socket.socket | None = None
         self._refusal: str | None = None
-        self._idle: list[Lane] = []
-        self._busy: set[Lane] = set()
+        self._idle: list[ForkServer] = []
+        self._busy: set[ForkServer] = set()
         self._token = "selfrelease-" + secrets.token_hex(12)
 
     def run(self, subject: Message, job: Message, timeout: float) -> JobResult:
@@ -57,58 +57,58 @@ class Sandbox:
         return outcome
 
     def run_many(
-        self, subject: Message, jobs: Sequence[Message], timeout: float, server_for: ServerFor
+        self, subject: Message, jobs: Sequence[Message], timeout: float, proxy_for: ProxyFor
     ) -> Iterator[JobResult]:
-        """One after another, with a new lane wherever a job spends the last."""
+        """One after another, with a new fork server wherever a job spends the last."""
         done = 0
         while done < len(jobs):
-            lane = self._take_lane(subject)
+            server = self._take_server(subject)
             try:
-                for outcome in lane.run(jobs[done:], timeout, _shifted(server_for, done)):
+                for outcome in server.run(jobs[done:], timeout, _shifted(proxy_for, done)):
                     done += 1
                     yield outcome
             finally:
-                self._give_back(lane)
+                self._give_back(server)
 
     def close(self) -> None:
         with self._lock:
             self._refusal = "The sandbox was closed"
             idle, self._idle = self._idle, []
-            for lane in [*idle, *self._busy]:
-                lane.interrupt()
-        for lane in idle:
-            lane.close()
+            for server in [*idle, *self._busy]:
+                server.interrupt()
+        for server in idle:
+            server.close()
         self._resources.close()
 
-    def _take_lane(self, subject: Message) -> Lane:
+    def _take_server(self, subject: Message) -> ForkServer:
         with self._lock:
             if self._refusal:
                 raise OutageError(self._refusal)
-            lane = next((lane for lane in reversed(self._idle) if lane.subject == subject), None)
-            if lane:
-                self._idle.remove(lane)
-                self._busy.add(lane)
-                return lane
+            server = next((server for server in reversed(self._idle) if server.subject == subject), None)
+            if server:
+                self._idle.remove(server)
+                self._busy.add(server)
+                return server
         try:
-            lane = Lane(*self._fork_keeper(), subject, self._token)
+            server = ForkServer(*self._fork_watchdog(), subject, self._token)
         except (OutageError, OSError) as error:
             self._refusal = self._refusal or self._explain(error)
             raise OutageError(self._refusal) from None
         with self._lock:
-            self._busy.add(lane)
-        return lane
+            self._busy.add(server)
+        return server
 
-    def _give_back(self, lane: Lane) -> None:
+    def _give_back(self, server: ForkServer) -> None:
         with self._lock:
-            self._busy.discard(lane)
-            if lane.usable and not self._refusal:
-                self._idle.append(lane)
+            self._busy.discard(server)
+            if server.usable and not self._refusal:
+                self._idle.append(server)
                 if len(self._idle) <= self._spec.idle_servers:
                     return
-                lane = self._idle.pop(0)
-        lane.close()
+                server = self._idle.pop(0)
+        server.close()
 
-    def _fork_keeper(self) -> tuple[socket.socket, socket.socket]:
+    def _fork_watchdog(self) -> tuple[socket.socket, socket.socket]:
         with self._lock:
             if self._control is None:
                 self._start()
@@ -192,5 +192,5 @@ class Sandbox:
         return f"The {self._spec.backend} sandbox did not start ({cause})"
 
 
-def _shifted(server_for: ServerFor, start: int) -> ServerFor:
-    return (lambda place: server_for(start + place)) if server_for else None
+def _shifted(proxy_for: ProxyFor, start: int) -> ProxyFor:
+    return (lambda place: proxy_for(start + place)) if proxy_for else None

@@ -2,8 +2,8 @@
 
 It needs the standard library only, and imports little, since every page it touches slows each fork.
 
-    supervisor      one a tree; preloads slow packages and runs no code of the blueprint's
-      keeper        one a lane; trusted; enforces the limits and kills whatever is left
-        lane        confined; imports the subject once
-          case      a fork of the lane
+    supervisor        one a tree; preloads slow packages and runs no code of the blueprint's
+      watchdog        one a fork server; trusted; enforces the limits and kills whatever is left
+        fork server   confined; imports the subject once
+          case        a fork of the fork server
 """

@@ -1,4 +1,4 @@
-"""What a lane does to itself before it touches the blueprint's code. None of it can be undone."""
+"""What a fork server does to itself before it touches the blueprint's code. None of it can be undone."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ CAPABILITY_VERSION_3 = 0x20080522
 
 
 def before_fork(settings: Message) -> None:
-    """Called in the keeper, whose next child is the lane."""
+    """Called in the watchdog, whose next child is the fork server."""
     if sys.platform == "linux":
         call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if settings["backend"] == "bubblewrap":
@@ -38,7 +38,7 @@ def enter(settings: Message, folder: str) -> socket.socket:
     if sys.platform == "linux":
         call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if backend == "bubblewrap":
-        _separate_from_other_lanes(folder, settings["network"])
+        _separate_from_other_servers(folder, settings["network"])
     listener = socket.create_server(("127.0.0.1", 0), backlog=128)
     if backend == "none":
         return listener
@@ -52,7 +52,7 @@ def enter(settings: Message, folder: str) -> socket.socket:
     return listener
 
 
-def _separate_from_other_lanes(folder: str, network: bool) -> None:
+def _separate_from_other_servers(folder: str, network: bool) -> None:
     call("unshare", CLONE_NEWNS | CLONE_NEWIPC | (0 if network else CLONE_NEWNET))
     # Read-only, because the real root may write to /proc/sys even with no capabilities.
     call("mount", b"proc", b"/proc", b"proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, None)

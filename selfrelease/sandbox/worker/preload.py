@@ -1,4 +1,4 @@
-"""Does once, before any fork, the set-up that installed packages would repeat in every lane or case."""
+"""Does once, before any fork, the set-up that installed packages would repeat in every case."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _openai() -> None:
 
 
 def _pytest() -> None:
-    """Otherwise pytest would rewrite the assertions of every installed plugin, in each lane."""
+    """Otherwise pytest would rewrite the assertions of every installed plugin, in each fork server."""
     from importlib import metadata
 
     for distribution in metadata.distributions():

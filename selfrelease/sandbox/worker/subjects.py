@@ -1,4 +1,4 @@
-"""The kinds of thing that a lane can run. Each becomes a function from a job to an output."""
+"""The kinds of thing that a fork server can run. Each becomes a function from a job to an output."""
 
 from __future__ import annotations
 

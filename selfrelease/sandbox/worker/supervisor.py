@@ -1,4 +1,4 @@
-"""The sandbox's first process: forks a keeper for each lane that the host asks for."""
+"""The sandbox's first process: forks a watchdog for each fork server that the host asks for."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 
-from . import keeper
+from . import watchdog
 from .preload import keep_interpreter_mapped, preload
 from .wire import Channel
 
@@ -35,7 +35,7 @@ def main(control_descriptor: int) -> None:
             control.close()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             try:
-                keeper.keep(settings, channel, lifeline)
+                watchdog.guard(settings, channel, lifeline)
             except Exception:
                 sys.excepthook(*sys.exc_info())
             finally:

@@ -1,6 +1,6 @@
-"""Watches one lane from outside it, and leaves nothing of it behind.
+"""Watches one fork server from outside it, and leaves nothing of it behind.
 
-The lane lives as long as the host holds the lifeline open, so even a host killed with SIGKILL
+The fork server lives as long as the host holds the lifeline open, so even a host killed with SIGKILL
 takes its cases with it.
 """
 
@@ -13,13 +13,13 @@ import signal
 import socket
 import sys
 
-from . import confine, lane, scratch
+from . import confine, fork_server, scratch
 from .wire import MAX_PRINTED_BYTES, MAX_PROCESSES, Message, encode, ended_by, failure
 
 WATCH_SECONDS = 0.05
 
 
-def keep(settings: Message, channel: socket.socket, lifeline: socket.socket) -> None:
+def guard(settings: Message, channel: socket.socket, lifeline: socket.socket) -> None:
     in_bubblewrap = settings["backend"] == "bubblewrap"
     folder = settings["scratch"] if in_bubblewrap else scratch.make_folder(settings["scratch"])
     printed = scratch.anonymous_file()
@@ -27,7 +27,7 @@ def keep(settings: Message, channel: socket.socket, lifeline: socket.socket) -> 
     pid = os.fork()
     if pid == 0:
         lifeline.close()
-        lane.serve(settings, channel, folder, printed)
+        fork_server.serve(settings, channel, folder, printed)
         os._exit(0)
     channel.close()
     try:
@@ -52,14 +52,14 @@ def _watch(pid: int, lifeline: socket.socket, printed: int, memory_mb: int) -> M
             _resident_mb(processes, "statm") > memory_mb
             and _resident_mb(processes, "smaps_rollup") > memory_mb
         ):
-            return lane.out_of_memory(memory_mb)
+            return fork_server.out_of_memory(memory_mb)
         if os.fstat(printed).st_size > MAX_PRINTED_BYTES:
-            return lane.printed_too_much()
+            return fork_server.printed_too_much()
     return failure("crash", "was stopped")
 
 
 def _kill_all(pid: int) -> None:
-    """The lane leads a process group. Whatever left the group falls to us as it is orphaned."""
+    """The fork server leads a process group. Whatever left the group falls to us as it is orphaned."""
     with contextlib.suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
     with contextlib.suppress(ChildProcessError):

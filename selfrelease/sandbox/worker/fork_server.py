@@ -1,7 +1,7 @@
 """Loads one subject, then runs each case in a fork of itself.
 
 From the import on, the blueprint's code can do as it likes with this process. The host trusts it
-with nothing but inputs, and the keeper enforces the limits.
+with nothing but inputs, and the watchdog enforces the limits.
 """
 
 from __future__ import annotations
@@ -53,10 +53,12 @@ def serve(settings: Message, connection: socket.socket, folder: str, printed: in
     os.chdir(settings["import_roots"][0])
     os.dup2(printed, 1)
     os.dup2(printed, 2)
-    subjects.load(request["subject"], settings["import_roots"], _Lane(settings, channel, folder, printed).run)
+    subjects.load(
+        request["subject"], settings["import_roots"], _ForkServer(settings, channel, folder, printed).run
+    )
 
 
-class _Lane:
+class _ForkServer:
     def __init__(self, settings: Message, channel: Channel, folder: str, printed: int) -> None:
         self._channel, self._folder, self._printed = channel, folder, printed
         self._memory_mb = settings["memory_mb"]
@@ -75,11 +77,11 @@ class _Lane:
         for jobs in iter(self._channel.receive, None):
             for job in jobs:
                 if not self._run_one(handle, job, forkable):
-                    self._channel.connection.recv(1)  # a lane that exits would seem to have crashed
+                    self._channel.connection.recv(1)  # a fork server that exits would seem to have crashed
                     return
 
     def _run_one(self, handle: Callable[[Message], object], job: Message, forkable: bool) -> bool:
-        """Says whether the lane is still fit for another job."""
+        """Says whether the fork server is still fit for another job."""
         started = time.monotonic_ns()
         result = self._in_fork(handle, job) if forkable else answer(handle, job)
         microseconds = (time.monotonic_ns() - started) // 1000

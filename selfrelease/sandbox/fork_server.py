@@ -1,4 +1,4 @@
-"""The host's end of a lane: one loaded subject, running one job at a time."""
+"""The host's end of a fork server: one loaded subject, running one job at a time."""
 
 import contextlib
 import select
@@ -20,7 +20,7 @@ BATCH_BYTES = 32_000
 REPORTS_WORTH_GATHERING, GATHERING_SECONDS = 16, 0.02
 
 
-class Server(Protocol):
+class Proxy(Protocol):
     """Answers the connections that one job makes to its loopback port."""
 
     def connect(self, connection: socket.socket, token: str) -> None: ...
@@ -29,7 +29,7 @@ class Server(Protocol):
         """How long it has kept the job waiting, which does not count against the timeout."""
 
 
-ServerFor = Callable[[int], Server] | None
+ProxyFor = Callable[[int], Proxy] | None
 """Asked once for each job that connects, with its place among the jobs."""
 
 
@@ -50,7 +50,7 @@ class _EndedError(Exception):
         self.outcome = outcome
 
 
-class Lane:
+class ForkServer:
     def __init__(self, channel: socket.socket, lifeline: socket.socket, subject: Message, token: str) -> None:
         self.subject = subject
         self.usable = True
@@ -58,8 +58,8 @@ class Lane:
         self._loaded = False
         self._lines: deque[bytes] = deque()
         self._partial, self._place = b"", 0
-        self._server_for: ServerFor = None
-        self._server: Server | None = None
+        self._proxy_for: ProxyFor = None
+        self._proxy: Proxy | None = None
         channel.settimeout(START_SECONDS)
         descriptors: list[int] = []
         with contextlib.suppress(OSError):
@@ -68,7 +68,7 @@ class Lane:
         if not descriptors:
             channel.close()
             lifeline.close()
-            raise OutageError("a lane did not start")
+            raise OutageError("a fork server did not start")
         self._listener = socket.socket(fileno=descriptors[0])
         self._listener.setblocking(False)
         self._poll, self._reports = select.poll(), select.poll()
@@ -76,11 +76,11 @@ class Lane:
         self._poll.register(channel, select.POLLIN)
         self._poll.register(self._listener, select.POLLIN)
 
-    def run(self, jobs: Sequence[Message], timeout: float, server_for: ServerFor) -> Iterator[JobResult]:
-        """Gives at least the first job's outcome, and no more once the lane is spent."""
-        self.usable, self._server_for, self._place, self._server = False, server_for, 0, None
+    def run(self, jobs: Sequence[Message], timeout: float, proxy_for: ProxyFor) -> Iterator[JobResult]:
+        """Gives at least the first job's outcome, and no more once the fork server is spent."""
+        self.usable, self._proxy_for, self._place, self._proxy = False, proxy_for, 0, None
         try:
-            if not self._loaded:  # with a timeout of its own, so that a lane's first case is no worse off
+            if not self._loaded:  # with a timeout of its own, so that the first case is no worse off
                 self._await_report(timeout)
                 self._loaded = True
             sent = self._send(jobs)
@@ -88,7 +88,7 @@ class Lane:
                 if not self._lines and sent - self._place > REPORTS_WORTH_GATHERING:
                     time.sleep(GATHERING_SECONDS)  # waking for each report would cost a tenth of a quick case
                 report = self._await_report(timeout)
-                self._server, self.usable = None, self._place == sent - 1 and not report.retire
+                self._proxy, self.usable = None, self._place == sent - 1 and not report.retire
                 result = report.result
                 yield JobResult(
                     output=result.output,
@@ -102,14 +102,14 @@ class Lane:
             yield ended.outcome
 
     def interrupt(self) -> None:
-        """Have the keeper kill the lane. May be called from any thread."""
+        """Have the watchdog kill the fork server. May be called from any thread."""
         with contextlib.suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
-        """Returns once every process of the lane is gone."""
+        """Returns once every process of the fork server is gone."""
         self.interrupt()
-        self._keepers_word(START_SECONDS)
+        self._watchdogs_word(START_SECONDS)
         for connection in (self._channel, self._lifeline, self._listener):
             connection.close()
 
@@ -122,7 +122,7 @@ class Lane:
             if (room := room - len(line)) < 0 and lines:
                 break
             lines.append(line[:-1])
-        with contextlib.suppress(OSError):  # a dead lane is explained by its keeper, once we read
+        with contextlib.suppress(OSError):  # a dead fork server is explained by its watchdog, once we read
             self._channel.sendall(b"[%s]\n" % b",".join(lines))
         return len(lines)
 
@@ -147,18 +147,18 @@ class Lane:
             raise _EndedError(
                 JobResult.failed("not-json", "gave an answer that cannot be read as JSON")
             ) from None
-        if self._server is None and report.seconds > timeout:  # it ran on while we were busy
+        if self._proxy is None and report.seconds > timeout:  # it ran on while we were busy
             raise _EndedError(_timed_out(timeout))
         return report
 
     def _excused_seconds(self) -> float:
-        return self._server.excused_seconds() if self._server else 0
+        return self._proxy.excused_seconds() if self._proxy else 0
 
     def _read(self) -> bytes:
         with contextlib.suppress(OSError):
             if chunk := self._channel.recv(1 << 16):
                 return chunk
-        word = self._keepers_word(5)
+        word = self._watchdogs_word(5)
         if word:
             raise _EndedError(JobResult.model_validate_json(word))
         if word is None:
@@ -170,14 +170,14 @@ class Lane:
             connection, _ = self._listener.accept()
         except OSError:
             return
-        if self._server_for:
-            self._server = self._server or self._server_for(self._place)
-            self._server.connect(connection, self._token)
+        if self._proxy_for:
+            self._proxy = self._proxy or self._proxy_for(self._place)
+            self._proxy.connect(connection, self._token)
         else:
             connection.close()
 
-    def _keepers_word(self, patience: float) -> bytes | None:
-        """Why the lane ended; empty if the keeper itself is gone; None if the lane lives on."""
+    def _watchdogs_word(self, patience: float) -> bytes | None:
+        """Why the fork server ended; empty if the watchdog itself is gone; None if it has not ended."""
         self._lifeline.settimeout(patience)
         try:
             return self._lifeline.recv(4096)
