@@ -3,39 +3,46 @@
 from __future__ import annotations
 
 import json
-import os
 from typing import Any, Callable
 
+from . import failures
 from .wire import MAX_RESULT_BYTES, Message, encode, failure
-
-MAX_MESSAGE_CHARACTERS = 2000
 
 
 class CaseFailedError(Exception):
     """A failure that the worker found itself, as opposed to an exception of the blueprint's."""
 
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: str, message: str, **facts: object) -> None:
         super().__init__(message)
-        self.kind = kind
+        self.fields = {"kind": kind, "message": message, **facts}
 
 
 def answer(handle: Callable[[Message], object], job: Message) -> bytes:
     try:
         output = _watched(handle, job) if "watch" in job else handle(job)
     except CaseFailedError as error:
-        return encode(failure(error.kind, str(error)[-MAX_MESSAGE_CHARACTERS:]))
+        return _failed(error.fields)
     except SystemExit as error:
-        return encode(failure("crash", f"exited with code {error.code or 0} without an answer"))
+        return _failed({"kind": "crash", "message": f"exited with code {error.code or 0} without an answer"})
     except BaseException as error:
-        return encode(_describe(error))
+        return _failed({**failures.describe("exception", error), "frames": failures.frames(error)})
     try:
         text = _encoder.encode(output)
     except Exception as error:
-        return encode(failure("not-json", f"returned a value that JSON cannot hold: {error}"))
+        return _failed({"kind": "not-json", "message": f"returned a value that JSON cannot hold: {error}"})
     result = b'{"output":%s}' % text.encode(errors="replace")
     if len(result) > MAX_RESULT_BYTES:
         return encode(failure("output", f"answered with more than {MAX_RESULT_BYTES >> 20} MB"))
     return result
+
+
+def _failed(fields: Message) -> bytes:
+    """A message that is too long is left out, since a cut could split a secret."""
+    result = encode({"failure": fields})
+    if len(result) <= MAX_RESULT_BYTES:
+        return result
+    message = ": ".join([*fields.get("types", ())[:1], f"a message of more than {MAX_RESULT_BYTES >> 20} MB"])
+    return encode({"failure": {**fields, "message": message}})
 
 
 def _watched(handle: Callable[[Message], object], job: Message) -> object:
@@ -55,23 +62,3 @@ def _plain(value: Any) -> object:
 
 
 _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
-
-
-def _describe(error: BaseException) -> Message:
-    types = [kind.__name__ for kind in type(error).__mro__[:-1]]
-    message = f"{types[0]}: {error}".removesuffix(": ")[:MAX_MESSAGE_CHARACTERS]
-    described = failure("outage" if "Outage" in types else "exception", message)
-    described["failure"].update(types=types, frames=_frames(error))
-    return described
-
-
-def _frames(error: BaseException) -> list[str]:
-    """Where it happened in the blueprint's own files, innermost last."""
-    roots = tuple(os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    frames, step = [], error.__traceback__
-    while step is not None:
-        code = step.tb_frame.f_code
-        if code.co_filename.startswith(roots):
-            frames.append(f"{os.path.relpath(code.co_filename, roots[0])}:{step.tb_lineno} in {code.co_name}")
-        step = step.tb_next
-    return frames[-5:]

@@ -19,7 +19,7 @@ from . import confine, scratch, subjects
 from .answers import answer
 from .wire import MAX_PRINTED_BYTES, MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure
 
-PRINTED_TAIL_BYTES = 2000
+PRINTED_TAIL_BYTES = 64_000
 WARM_UP_CALLS = 20
 """Python rewrites bytecode as it warms up. Done here once, no fork has to copy those pages."""
 
@@ -87,7 +87,9 @@ class _ForkServer:
         microseconds = (time.monotonic_ns() - started) // 1000
         if not forkable:
             _flush()
-        size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES)
+        size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES + 1)
+        if size > PRINTED_TAIL_BYTES:  # part of a line could be part of a secret
+            tail = tail.partition(b"\n")[2]
         if size > MAX_PRINTED_BYTES:
             result = encode(printed_too_much())
         clean = self._reuse or (forkable and not _has_children() and scratch.wipe(self._folder))

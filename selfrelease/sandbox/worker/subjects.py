@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any, Callable
 
-from . import scratch
+from . import failures, scratch
 from .answers import CaseFailedError
 from .wire import MAX_RESULT_BYTES, Message, ended_by
 
@@ -34,10 +34,10 @@ def load(subject: Message, import_roots: list[str], serve: Callable[[Handler], N
 
 def failing(error: BaseException) -> Handler:
     """A subject that did not load. Never an `exception`, which a case may expect of the call itself."""
-    outage = any(kind.__name__ == "Outage" for kind in type(error).__mro__)
+    fields = failures.describe("load", error)
 
     def handle(job: Message) -> object:
-        raise CaseFailedError("outage" if outage else "load", f"{type(error).__name__}: {error}")
+        raise CaseFailedError(**fields)
 
     return handle
 

@@ -1,0 +1,31 @@
+import contextlib
+import sys
+import tempfile
+import textwrap
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from selfrelease.sandbox.choice import choose_backend
+from selfrelease.sandbox.interpreter import Interpreter
+from selfrelease.sandbox.sandbox import Sandbox, SandboxSpec
+
+inspected = cache(Interpreter.inspect)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a sandbox on a tree of the given files."""
+    with contextlib.ExitStack() as stack:
+
+        def start(files, python=sys.executable, backend="auto", **settings):
+            tree = Path(tempfile.mkdtemp(dir=tmp_path))
+            for name, text in files.items():
+                (tree / name).parent.mkdir(parents=True, exist_ok=True)
+                (tree / name).write_text(textwrap.dedent(text))
+            interpreter = inspected(str(python))
+            spec = SandboxSpec(choose_backend(backend, interpreter), interpreter, tree, **settings)
+            return stack.enter_context(contextlib.closing(Sandbox(spec)))
+
+        yield start
