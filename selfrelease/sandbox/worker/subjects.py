@@ -94,22 +94,29 @@ def _agent(subject: Message) -> Handler:
 
 
 def _scorer(subject: Message) -> Handler:
-    import re
-
-    sys.path.insert(
-        0, os.path.abspath("evals")
-    )  # first, so that no module of the blueprint's stands in for it
+    # First, so that no module of the blueprint's stands in for it.
+    sys.path.insert(0, os.path.abspath("evals"))
     score = _callable({"module": "scorers", "name": subject["name"]})
 
     def handle(job: Message) -> object:
         if not job:  # the host asks only whether it loads
             return None
         result = score(job)
-        if result is None or isinstance(result, re.Match) or result in (True, False):
-            return bool(result)
-        raise TypeError(f"a scorer must return true or false, not {result!r}")
+        if not _is_verdict(result):
+            raise CaseFailedError("nonsense", f"a scorer must return true or false, not {result!r}")
+        return bool(result)
 
     return handle
+
+
+def _is_verdict(result: Any) -> bool:
+    """Whether it is a truth value (0 and 1 count), None or a match of `re` or `regex`."""
+    kind = type(result)
+    if kind.__name__ == "Match" and kind.__module__.lstrip("_") in ("re", "regex"):
+        return True
+    if kind.__module__ == "numpy" and getattr(result, "shape", None) == ():
+        result = result.item()
+    return result is None or (isinstance(result, (int, float)) and result in (0, 1))
 
 
 _LOADERS = {"callable": _callable, "command": _command, "agent": _agent, "scorer": _scorer}
