@@ -93,6 +93,12 @@ def _agent(subject: Message) -> Handler:
     return agent.load(subject)
 
 
+def _imports(subject: Message) -> Handler:
+    from . import import_check
+
+    return import_check.problems_by_module
+
+
 def _scorer(subject: Message) -> Handler:
     # First, so that no module of the blueprint's stands in for it.
     sys.path.insert(0, os.path.abspath("evals"))
@@ -119,4 +125,10 @@ def _is_verdict(result: Any) -> bool:
     return result is None or (isinstance(result, (int, float)) and result in (0, 1))
 
 
-_LOADERS = {"callable": _callable, "command": _command, "agent": _agent, "scorer": _scorer}
+_LOADERS = {
+    "callable": _callable,
+    "command": _command,
+    "agent": _agent,
+    "scorer": _scorer,
+    "imports": _imports,
+}
