@@ -17,7 +17,7 @@ HOW_TO_GET_ONE = (
     "or pass `--sandbox none` to run the code with no isolation."
 )
 
-_known_to_start: set[tuple[Backend, str, str | None]] = set()
+_known_to_start: set[tuple[Backend, Path, str | None]] = set()
 """So that a long-lived process tries each once."""
 
 
@@ -39,7 +39,7 @@ def choose_backend(wanted: str, interpreter: Interpreter) -> Backend:
     problems = []
     for backend in ISOLATING:
         if wanted in ("auto", backend):
-            set_up = (backend, interpreter.fingerprint, shutil.which("bwrap"))
+            set_up = (backend, interpreter.executable, shutil.which("bwrap"))
             if set_up in _known_to_start or (problem := problem_with(backend, interpreter)) is None:
                 _known_to_start.add(set_up)
                 return backend

@@ -2,8 +2,11 @@
 
 import json
 import os
+import stat
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -13,8 +16,11 @@ from selfrelease.core.keys import key_of
 OLDEST_PYTHON = (3, 9)
 
 _DESCRIBE = (
-    "import json, sys; "
-    "print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, sys.path[1:], sys.version_info[:3]]))"
+    "import json, os, sys; print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, sys.path[1:], "
+    "os.path.dirname(os.__file__), sys.version_info[:3], sys.version]))"
+)
+_WRITTEN_BY_TOOLS = frozenset(
+    {"__pycache__", ".git", ".hg", ".cache", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
 
 
@@ -26,7 +32,10 @@ class Interpreter:
     packages: frozenset[str]
     editable: dict[str, Path]
     """The source folders of editable installs, by package."""
-    fingerprint: str
+    build: str
+    """Its version with the date on which it was built, which stands for the standard library."""
+    package_folders: tuple[Path, ...]
+    """Where all else that it can import lies."""
     inventory: str
     """Of the versions alone, so that it is equal on machines that were set up alike."""
 
@@ -36,7 +45,7 @@ class Interpreter:
         try:
             home = {"HOME": os.environ.get("HOME", "/"), "PATH": os.environ.get("PATH", os.defpath)}
             reply = subprocess.run([executable, "-c", _DESCRIBE], env=home, cwd="/", capture_output=True)
-            real, prefix, base_prefix, paths, version = json.loads(reply.stdout)
+            real, prefix, base_prefix, paths, standard_library, version, build = json.loads(reply.stdout)
         except (OSError, ValueError):
             raise InputError(f"{executable} is not a working Python interpreter", fix) from None
         if tuple(version) < OLDEST_PYTHON:
@@ -50,20 +59,51 @@ class Interpreter:
             for folder in folders
             for link in folder.glob("*.egg-link")
         }
-        editable.pop("selfrelease", None)
-        # A module dropped into site-packages, or edited in an editable install, changes no version.
-        loose = [file for folder in folders for file in folder.glob("*.py")]
-        loose += [file for source in editable.values() for file in _sources(source)]
-        state = [(str(path), path.lstat().st_mtime_ns) for path in sorted(metadata + loose)]
+        ours = editable.pop("selfrelease", None)
+        package_folders = [folder for folder in folders if folder not in (Path(standard_library), ours)]
         return cls(
             executable=Path(real),
             prefixes=(Path(prefix), Path(base_prefix)),
             library_paths=folders,
             packages=frozenset(map(_package, metadata)),
             editable=editable,
-            fingerprint=key_of(real, version, state),
+            build=build,
+            package_folders=(*package_folders, *editable.values()),
             inventory=key_of(version, sorted(found.name for found in metadata)),
         )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash that changes with any installed file, since a patch in place changes no version."""
+        return key_of(str(self.executable), self.build, files_fingerprint(self.package_folders))
+
+
+def files_fingerprint(folders: Iterable[Path]) -> str:
+    """A hash of the path, size and modification time of each file under the folders, through links.
+
+    Caches, git's own files and virtual environments inside them are left out. A file may be given too.
+    """
+    state: list[str] = []
+    seen: set[tuple[int, int]] = set()
+    given = set(map(str, folders))
+    waiting = sorted(given, reverse=True)
+    while waiting:
+        path = waiting.pop()
+        try:
+            details = os.stat(path)
+            if not stat.S_ISDIR(details.st_mode):
+                state.append(f"{path} {details.st_size} {details.st_mtime_ns}")
+            elif (identity := (details.st_dev, details.st_ino)) in seen:
+                state.append(f"{path} {os.path.realpath(path)}")
+            else:
+                seen.add(identity)
+                with os.scandir(path) as entries:
+                    inside = {entry.name: entry.path for entry in entries}
+                if path in given or "pyvenv.cfg" not in inside:
+                    waiting += [inside[name] for name in sorted(inside.keys() - _WRITTEN_BY_TOOLS)]
+        except OSError:  # a broken link, or a folder that we may not read
+            state.append(path)
+    return key_of(state)
 
 
 def _package(metadata: Path) -> str:
@@ -74,12 +114,3 @@ def _editable_source(metadata: Path) -> Path | None:
     record = metadata / "direct_url.json"
     origin = json.loads(record.read_bytes()) if record.is_file() else {}
     return Path(unquote(urlparse(origin["url"]).path)) if origin.get("dir_info", {}).get("editable") else None
-
-
-def _sources(project: Path) -> list[Path]:
-    found = []
-    for folder, subfolders, files in os.walk(project):
-        skip = "pyvenv.cfg" in files
-        subfolders[:] = [name for name in subfolders if not skip and name.isidentifier()]
-        found += [Path(folder, name) for name in files if name.endswith(".py")]
-    return found
