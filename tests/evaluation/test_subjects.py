@@ -65,6 +65,14 @@ def test_an_agent_is_gated_where_it_lies_with_its_own_interpreter(adopted, sandb
     assert adopted.gate(branch, *sandbox).flips["fixed"] == ["shout"]
 
 
+@pytest.mark.parametrize("agent", ["entry: support.agent:answer", "command: [echo, hi]"])
+def test_an_interpreter_without_memfd_create_runs(adopted, sandbox, agent):
+    """As conda builds it."""
+    (adopted.packages / "conda.pth").write_text("import os; del os.memfd_create")
+    adopted.write({"blueprint.yaml": agent})
+    assert adopted.results(*sandbox)["shout"]["output"].strip() == "hi"
+
+
 def test_a_change_to_an_installed_package_gives_a_fresh_result(adopted):
     assert not adopted.results()["shout"]["passed"]
     (adopted.packages / "helper.py").write_text("change = str.upper")

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import sys
+
+from .libc import call
+
+MFD_CLOEXEC = 1
 
 
 def make_folder(parent: str) -> str:
@@ -12,8 +18,9 @@ def make_folder(parent: str) -> str:
 
 
 def anonymous_file() -> int:
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("selfrelease")
+    if sys.platform == "linux":  # where there may be no folder to write in, and conda's `os` lacks this call
+        with contextlib.suppress(AttributeError):  # so does glibc before 2.27
+            return call("memfd_create", b"selfrelease", MFD_CLOEXEC)
     import tempfile
 
     with tempfile.TemporaryFile() as file:
