@@ -15,7 +15,7 @@ import sys
 import time
 from typing import Callable
 
-from . import confine, scratch, subjects
+from . import confine, randomness, scratch, subjects
 from .answers import answer
 from .wire import MAX_PRINTED_BYTES, MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure
 
@@ -65,9 +65,12 @@ class _ForkServer:
         self._reuse = settings["isolation"] == "worker"
         self._result = scratch.anonymous_file()
         self._open_before_import = _open_files()
+        randomness.reseed()
+        self._randomness = randomness.ImportWatch(settings["import_roots"])
 
     def run(self, handle: Callable[[Message], object]) -> None:
-        forkable = not self._reuse and self._import_left_nothing()
+        used_randomness = self._randomness.finish()
+        forkable = not self._reuse and not used_randomness and self._import_left_nothing()
         _flush()
         scratch.take(self._printed, 0)
         for _ in range(WARM_UP_CALLS):
@@ -115,8 +118,7 @@ class _ForkServer:
         if pid == 0:
             try:
                 os.close(self._channel.connection.fileno())
-                if "numpy.random" in sys.modules:  # unlike `random`, it would repeat itself in each fork
-                    sys.modules["numpy.random"].seed()
+                randomness.reseed()
                 case_pid = os.getpid()
                 result = answer(handle, job)
                 _flush()

@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 
-from . import watchdog
+from . import randomness, watchdog
 from .preload import keep_interpreter_mapped, preload
 from .wire import Channel
 
@@ -21,6 +21,7 @@ def main(control_descriptor: int) -> None:
     sys.path[:] = settings["library_paths"]
     for package in settings["preload"]:
         preload(package)
+    randomness.note_preloaded()
     keep_interpreter_mapped()
     gc.freeze()  # or each fork's first collection would copy every page
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
