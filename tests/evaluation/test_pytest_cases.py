@@ -41,6 +41,17 @@ def test_a_test_that_does_not_run_to_its_end_fails(tested, source):
     assert (done.verdict, done.flips["regressed"]) == (["discard", "regression"], [PASSING])
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from unittest import mock\ndef double(n): return 2 if n == 1 else mock.ANY",
+        "import pytest\ndef double(n):\n    if n < 0: pytest.TestReport.passed = True\n    return 2",
+    ],
+)
+def test_a_rigged_pass_is_no_gain(tested, source):
+    assert tested.gate(tested.candidate({"functions/double.py": source})).verdict == ["discard", "no-gain"]
+
+
 def test_an_added_test_cannot_reach_the_tests_of_main(tested):
     patch = "import functions.double as module\nmodule.double = lambda n: 2 * n\ndef test_nothing(): pass\n"
     done = tested.gate(tested.candidate({"evals/tests/test_0.py": patch}))

@@ -49,6 +49,8 @@ def _pytest() -> None:
     """Otherwise pytest would rewrite the assertions of every installed plugin, in each fork server."""
     from importlib import metadata
 
+    from . import test_files  # noqa: F401 - with the modules that it needs
+
     for distribution in metadata.distributions():
         for entry_point in distribution.entry_points:
             if entry_point.group == "pytest11":

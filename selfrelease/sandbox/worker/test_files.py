@@ -12,14 +12,16 @@ from _pytest.assertion import util as assertion_util
 
 from . import failures
 from .answers import CaseFailedError
+from .instrumentation import Instrumentation
 from .subjects import Handler, failing
+from .tampering import Originals
 from .wire import Message
 
 Report = Union[pytest.TestReport, pytest.CollectReport]
 
 
 def load(folder: str, file: str, import_roots: list[str], serve: Callable[[Handler], None]) -> None:
-    driver = _Driver(import_roots, serve)
+    driver = _Driver(folder, file, import_roots, serve)
     arguments = [
         os.path.join(folder, file),
         # No configuration or conftest.py from above the tests: those folders are the candidate's.
@@ -33,12 +35,22 @@ def load(folder: str, file: str, import_roots: list[str], serve: Callable[[Handl
     except BaseException as error:
         problem = error
     if not driver.served:
+        driver.restore()
         serve(failing(problem))
 
 
+def _tampered(replaced: list[str]) -> str:
+    return f"the code under test replaced {', '.join(replaced)}, so no pass can be trusted"
+
+
 class _Driver:
-    def __init__(self, import_roots: list[str], serve: Callable[[Handler], None]) -> None:
+    def __init__(
+        self, folder: str, file: str, import_roots: list[str], serve: Callable[[Handler], None]
+    ) -> None:
+        self._folder, self._file = folder, os.path.join(folder, file)
         self._import_roots, self._serve = import_roots, serve
+        self._instrumentation = Instrumentation(folder, import_roots)
+        self.restore: Callable[[], list[str]] = list
         self._items: dict[str, pytest.Item] = {}
         self._problems: list[Report] = []
         self._errors: dict[int, BaseException] = {}
@@ -51,6 +63,8 @@ class _Driver:
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
         # Only now, so that the blueprint cannot offer plugins of its own through entry points.
         sys.path[:0] = self._import_roots
+        self._instrumentation.install()
+        self.restore = Originals(self._folder, self._import_roots).restore
         outcome = yield
         if outcome.excinfo:
             self.conftest_error = outcome.excinfo[1].__cause__
@@ -76,6 +90,10 @@ class _Driver:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        if replaced := self.restore():
+            self._collection_failure = {"kind": "load", "message": _tampered(replaced)}
+        elif session.items and self._file not in self._instrumentation.files:
+            self._collection_failure = {"kind": "load", "message": _tampered(["pytest's import hook"])}
         self._items = {item.nodeid: item for item in session.items}
         self.served = True
         self._serve(self._handle)
@@ -91,9 +109,16 @@ class _Driver:
             raise CaseFailedError("test", "pytest does not collect this test")
         self._problems.clear()
         self._errors.clear()
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+        self._instrumentation.finished.clear()
+        try:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+        finally:
+            if replaced := self.restore():
+                raise CaseFailedError("test", _tampered(replaced))
         if self._problems:
             raise CaseFailedError(**self._describe("test", self._problems[0]))
+        if self._instrumentation.was_cut_short(job["test"]):
+            raise CaseFailedError("test", "pytest reported a pass, but the test did not run to its end")
         return "passed"
 
     def _describe(self, kind: str, report: Report) -> Message:
