@@ -10,6 +10,7 @@ from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
+from selfrelease.core.private_files import private_folder
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
 
@@ -74,12 +75,13 @@ class Project:
 
     @property
     def state_folder(self) -> Path:
-        """For what is local to this clone. It is inside .git, so it is never committed."""
-        return self.repository.git_dir / "selfrelease"
+        """The folder for what is local to this clone: inside .git, and its owner's alone."""
+        return private_folder(self.repository.git_dir / "selfrelease")
 
     @property
     def cache_folder(self) -> Path:
-        return Path(os.environ.get("SELFRELEASE_CACHE") or self.state_folder / "cache").absolute()
+        ours, named = self.state_folder / "cache", os.environ.get("SELFRELEASE_CACHE")
+        return Path(named).absolute() if named else private_folder(ours)
 
 
 def _config_at(repository: Repository, commit: str) -> Config | None:

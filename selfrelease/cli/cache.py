@@ -2,7 +2,7 @@ import contextlib
 
 import click
 
-from selfrelease.cli.console import show_json
+from selfrelease.cli.console import show_json, warn
 from selfrelease.cli.options import json_option, open_project
 from selfrelease.core.cache import Cache
 from selfrelease.report.as_json import SCHEMA
@@ -25,8 +25,8 @@ def command(prune: float | None, clear: bool, as_json: bool) -> None:
     project = open_project()
     folder, limit = project.cache_folder, project.config.cache_mb
     if clear:
-        Cache.delete(folder)
-    with contextlib.closing(Cache(folder, limit)) as cache:
+        Cache.clear(folder)
+    with contextlib.closing(Cache(folder, limit, warn)) as cache:
         cache.prune(limit if prune is None else min(prune, limit))
         size = cache.size()
     if as_json:

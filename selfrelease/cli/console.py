@@ -36,6 +36,10 @@ def say(message: str) -> None:
     click.echo(one_line(message, 2000), err=True)
 
 
+def warn(message: str) -> None:
+    say(f"warning: {message}")
+
+
 class ConsoleProgress(Progress):
     """One line that updates in a terminal, and a line now and then in a log. Quick work shows none."""
 

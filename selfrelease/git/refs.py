@@ -13,8 +13,8 @@ from selfrelease.git.repository import Repository
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 3
-TURN = "selfrelease/turn"
-"""From the git folder. Whichever of our commands moves refs holds this file."""
+TURN = "selfrelease-turn"
+"""The file in the git folder that a command holds while it moves refs. All users of a clone share it."""
 
 
 class RefUpdate(NamedTuple):
@@ -75,9 +75,7 @@ def await_turn(repository: Repository) -> None:
 @contextlib.contextmanager
 def _turn(repository: Repository) -> Iterator[int]:
     """The kernel frees it with its last holder, so unlike git's own locks it is never left behind."""
-    path = repository.git_dir / TURN
-    path.parent.mkdir(exist_ok=True)
-    with path.open("a") as file:
+    with (repository.git_dir / TURN).open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         try:
             yield file.fileno()

@@ -82,7 +82,7 @@ def test_a_full_disk_gets_a_clear_message_and_loses_nothing(kb, tmp_path, warm):
         capture_output=True,
         text=True,
     )
-    complaint, status = done.stderr.splitlines()[:2]
+    complaint, status = [line for line in done.stderr.splitlines() if line.startswith(("error", "exit"))]
     assert ("space" in complaint, "bug" in complaint, status) == (True, False, "exit 2"), done.stderr
     assert json.loads(done.stdout)["releases"] == ["demo/v1"]
 
