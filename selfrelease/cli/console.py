@@ -1,21 +1,25 @@
 """Data to stdout, progress to stderr."""
 
 import json
+import os
 import sys
 import threading
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import click
 from rich.console import Console
 from rich.text import Text
 
-from selfrelease.report.text import duration, one_line
+from selfrelease.report.text import one_line
 from selfrelease.runner.progress import Progress
 
+if TYPE_CHECKING:
+    import rich.progress
+
 QUIET_SECONDS = 2
-ENOUGH_TO_ESTIMATE = 10
-TERMINAL_INTERVAL, LOG_INTERVAL = 0.2, 15
+SECONDS_BETWEEN_LOG_LINES = 15
 
 
 def show(lines: Iterable[Text], *, err: bool = False) -> None:
@@ -41,35 +45,58 @@ def warn(message: str) -> None:
 
 
 class ConsoleProgress(Progress):
-    """One line that updates in a terminal, and a line now and then in a log. Quick work shows none."""
+    """A bar in a terminal, and a line now and then in a log. Quick work shows neither."""
 
     def __init__(self) -> None:
-        self._in_terminal = sys.stderr.isatty()
+        self._in_terminal = sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
         self._lock = threading.Lock()
-        self._next = time.monotonic() + QUIET_SECONDS
-        self._title, self._done, self._total, self._began, self._drawn = "", 0, 0, 0.0, False
+        self._due = time.monotonic() + QUIET_SECONDS
+        self._title, self._done, self._total = "", 0, 0
+        self._bar: rich.progress.Progress | None = None
 
     def begin(self, title: str, total: int) -> None:
-        self._title, self._done, self._total, self._began = one_line(title), 0, total, time.monotonic()
+        self.end()
+        self._title, self._done, self._total = one_line(title), 0, total
 
     def advance(self, count: int) -> None:
         with self._lock:
             self._done += count
-            now = time.monotonic()
-            if now < self._next or self._done == self._total:
-                return
-            self._next = now + (TERMINAL_INTERVAL if self._in_terminal else LOG_INTERVAL)
-            left = (now - self._began) / self._done * (self._total - self._done)
-            line = f"{self._title}: {self._done:,} of {self._total:,}"
-            line += f", about {duration(max(left, 1))} left" if self._done >= ENOUGH_TO_ESTIMATE else ""
-            click.echo(f"\r\x1b[K{line}" if self._in_terminal else line, nl=not self._in_terminal, err=True)
-            self._drawn = self._in_terminal
+            if self._bar:
+                self._bar.advance(self._bar.task_ids[0], count)
+            elif self._done < self._total and time.monotonic() >= self._due:
+                if self._in_terminal:
+                    self._bar = _bar(self._title, self._done, self._total)
+                    self._bar.start()
+                else:
+                    say(f"{self._title}: {self._done:,} of {self._total:,}")
+                    self._due = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
 
     def end(self) -> None:
         with self._lock:
-            if self._drawn:
-                click.echo("\r\x1b[K", nl=False, err=True)
-                self._drawn = False
+            if self._bar:
+                self._bar.stop()
+            self._bar, self._total = None, 0  # so that a thread that finishes late draws nothing
 
     def say(self, message: str) -> None:
-        say(one_line(message, 300))
+        line = one_line(message, 300)
+        if bar := self._bar:
+            bar.console.print(Text(line), soft_wrap=True)
+        else:
+            say(line)
+
+
+def _bar(title: str, done: int, total: int) -> "rich.progress.Progress":
+    from rich import progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,  # rich would send our data to stderr
+        redirect_stderr=False,
+    )
+    bar.add_task(title, total=total, completed=done)
+    return bar

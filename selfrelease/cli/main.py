@@ -4,13 +4,13 @@ import atexit
 import gc
 import importlib
 import os
-import sys
 import traceback
 from pathlib import Path
 from typing import Any
 
 import click
 
+from selfrelease.cli.streams import guard_streams
 from selfrelease.core.errors import InputError, SelfreleaseError
 
 INTERRUPTED = 130
@@ -54,7 +54,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit):
             raise
         except (KeyboardInterrupt, click.Abort):
             click.echo("\nInterrupted. What had finished is cached: run the same command to go on.", err=True)
@@ -102,9 +102,8 @@ def selfrelease(context: click.Context, folder: Path) -> None:
 
 
 def main() -> None:
+    guard_streams()
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a missing git gets our message, not a traceback
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Nearly all that a command makes lives until it exits, so looking for garbage often is time lost.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
