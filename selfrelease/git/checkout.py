@@ -8,7 +8,11 @@ from selfrelease.git.snapshot import Snapshot
 
 
 class DirtyCheckoutError(Exception):
-    """Following would overwrite something that the user has not committed."""
+    """A branch cannot move now, because of work that the user has not committed or finished."""
+
+    def __init__(self, problem: str, fix: str = "Commit or stash.") -> None:
+        super().__init__(problem.rstrip("."))
+        self.fix = fix
 
 
 class Checkout:

@@ -11,6 +11,7 @@ from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
 from selfrelease.git.checkout import Checkout, DirtyCheckoutError
 from selfrelease.git.objects import write_commit
+from selfrelease.git.operations import unfinished_on
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, in_turn, transaction
 from selfrelease.git.repository import Repository
 from selfrelease.release.candidate import CANDIDATE_PREFIX, Candidate
@@ -67,6 +68,7 @@ def _move_locally(candidate: Candidate, verdict: Verdict, updates: Sequence[RefU
         updates = [update._replace(old=local_main) if update.ref == main else update for update in updates]
     in_use = any(worktree.branch == candidate.branch for worktree in repository.worktrees())
     deletion = [] if in_use else _deletion(candidate, verdict, repository.branch_tip(candidate.branch))
+    deletion = [update for update in deletion if not unfinished_on(repository, update.ref)]
     move_refs(repository, [*updates, *deletion], f"selfrelease: {verdict.outcome}")
 
 
@@ -89,6 +91,8 @@ def move_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str)
     """A checkout that did not follow its branch would undo the release with the user's next commit."""
     moving = {update.ref: (update.old, update.new) for update in updates if update.old and update.new}
     with transaction(repository, updates, reflog) as turn:
+        for ref in moving:
+            _refuse_unfinished(repository, ref)
         checkouts = [
             Checkout(repository, worktree.path, *moving[f"refs/heads/{worktree.branch}"], turn)
             for worktree in (repository.worktrees() if moving else [])
@@ -100,6 +104,15 @@ def move_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: str)
             checkout.follow()
 
 
+def _refuse_unfinished(repository: Repository, ref: str) -> None:
+    if operation := unfinished_on(repository, ref):
+        git = f"git {operation.command}"
+        raise DirtyCheckoutError(
+            f"`{git}` has stopped halfway in {operation.worktree}",
+            f"End it there with `{git} --continue` or `{git} --abort`.",
+        )
+
+
 def _main_moved(project: Project) -> Reason:
     return Reason(
         "main-moved", f"{project.main_branch} moved while the gate ran, so this tree is out of date."
@@ -107,9 +120,8 @@ def _main_moved(project: Project) -> Reason:
 
 
 def _dirty_checkout(project: Project, error: DirtyCheckoutError) -> Reason:
-    problem = str(error).rstrip(".")
     return Reason(
-        "dirty-checkout", f"The checkout of {project.main_branch} cannot follow: {problem}. Commit or stash."
+        "dirty-checkout", f"The checkout of {project.main_branch} cannot follow: {error}. {error.fix}"
     )
 
 

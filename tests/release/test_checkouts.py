@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from tests.support.knowledge_base import DOUBLE, DOUBLE_WITH_A_BUG, KnowledgeBase
@@ -73,3 +75,68 @@ def test_main_moving_during_the_gate_holds(empty, model):
     model.script = move_main
     assert empty.gate(branch).verdict == ["hold", "main-moved"]
     assert "audit" not in empty.refs()
+
+
+EDIT_FIRST = "git -c sequence.editor='sed -i 1s/pick/edit/' rebase -i"
+RESOLVE = "git commit -qa --allow-empty --no-edit"
+STOPPED = {
+    "rebase": ("rebase", f"{EDIT_FIRST} HEAD~1"),
+    "rebase --apply": ("rebase", "git rebase --apply rival"),
+    "rebase --update-refs": ("rebase", f"git switch -c top; {EDIT_FIRST} --update-refs HEAD~1"),
+    "am": ("am", "git format-patch -1 --stdout rival | git am"),
+    "merge": ("merge", "git merge --no-commit -s ours rival"),
+    "cherry-pick": ("cherry-pick", "git cherry-pick rival; git add -u"),
+    "cherry-pick series": ("cherry-pick", f"git cherry-pick rival rc/change; {RESOLVE}"),
+    "revert": ("revert", "git revert --no-commit HEAD"),
+}
+
+
+def shell(folder, script):
+    subprocess.run(script, shell=True, cwd=folder, capture_output=True)
+
+
+@pytest.fixture
+def rival(kb, branch):
+    """A branch whose last commit conflicts with main's."""
+    kb.git("switch", "-qc", "rival")
+    kb.commit({"/notes.txt": "theirs\n"})
+    kb.git("switch", "-q", "main")
+    kb.commit({"/notes.txt": "ours\n"})
+
+
+@pytest.mark.parametrize(("command", "script"), STOPPED.values(), ids=STOPPED)
+def test_a_command_that_has_stopped_on_main_holds_until_it_ends(kb, branch, rival, command, script):
+    shell(kb.folder, script)
+    before, held = kb.refs(), kb.gate(branch)
+    assert (held.verdict, kb.refs()) == (["hold", "dirty-checkout"], before)
+    assert f"`git {command} --abort`" in held.out
+    kb.git(command, "--abort")
+    assert kb.gate(branch).verdict == ["promote"]
+
+
+def test_a_rebase_of_main_in_another_worktree_holds_a_rollback(kb, branch, tmp_path):
+    kb.gate(branch)
+    kb.git("switch", "-q", "--detach")
+    kb.git("worktree", "add", "-q", tmp_path / "linked", "main")
+    shell(tmp_path / "linked", f"{EDIT_FIRST} HEAD~1")
+    before, held = kb.refs(), kb.cli("rollback", "--json")
+    assert (held.verdict, kb.tip()) == (["hold", "dirty-checkout"], kb.tip("demo/v1"))
+    assert str(tmp_path / "linked") in held.out
+    assert "demo/v2" not in before + kb.refs()
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("git bisect start HEAD HEAD~2", "bisect reset"),
+        (f"git switch rival; {EDIT_FIRST} HEAD~1", "rebase --abort"),
+        ("git switch rival; git merge main", "merge --abort"),
+        (f"git switch rc/change; {EDIT_FIRST} HEAD~1", "rebase --continue"),
+    ],
+    ids=["bisect", "rebase of another", "merge into another", "rebase of the candidate"],
+)
+def test_a_command_that_cannot_lose_the_release_does_not_hold(kb, branch, rival, start, end):
+    shell(kb.folder, start)
+    assert kb.gate(branch).verdict == ["promote"]
+    kb.git(*end.split())
+    assert kb.tip() == kb.tip("demo/v1")
