@@ -13,6 +13,7 @@ from selfrelease.core.errors import InputError
 from selfrelease.core.private_files import private_folder
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
+from selfrelease.git.upstream import lag_of
 
 USUAL_MAINS = ("main", "master")
 
@@ -60,6 +61,10 @@ class Project:
         """As of the last fetch."""
         tips = (self.repository.target_of(f"refs/remotes/{each}/{branch}") for each in self.remotes)
         return next(filter(None, tips), None)
+
+    def behind(self) -> str | None:
+        """A sentence on how to catch up, if the base is a local main that lacks commits of its upstream."""
+        return None if self.remote else lag_of(self.repository, self.main_branch)
 
     @cached_property
     def remotes(self) -> list[str]:
