@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from selfrelease.blueprint.case_files import read_cases
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
+from selfrelease.core.trace import ToolCall
 from selfrelease.decision.policy import Intent
 from selfrelease.extend.checks import Check
 from selfrelease.extend.requirement import Requirement, Statement
@@ -20,7 +21,6 @@ from selfrelease.extend.source import module_from
 from selfrelease.extend.written_tests import tests_from as pytest_tests_from
 from selfrelease.llm.parsing import parse_shape
 from selfrelease.llm.replies import Reply, content_of
-from selfrelease.proxy.trace import Call
 from selfrelease.release.result_files import read_results
 from selfrelease.sandbox.fork_server import ForkServer
 
@@ -204,7 +204,14 @@ def test_a_providers_replies(is_stream, body):
         content = content_of(reply)
     except ValueError:
         return
-    assert Call.of({}, content, []).model_dump_json()
+    calls = [ToolCall(**call) for call in content.tool_calls.values()]
+    texts = [
+        content.text,
+        content.reasoning,
+        content.refusal,
+        *(each.id + each.name + each.arguments for each in calls),
+    ]
+    assert all(isinstance(text, str) for text in texts)
 
 
 @fuzz

@@ -1,19 +1,19 @@
 """Reads the audit trail."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from selfrelease.audit import record
+from selfrelease.audit.format_1 import upgraded
+from selfrelease.audit.header import Header
 from selfrelease.audit.messages import trailers_of
 from selfrelease.audit.trail import tip_of
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.decision.verdict import Verdict
 from selfrelease.git.repository import Repository
-from selfrelease.git.snapshot import Snapshot, is_within
+from selfrelease.git.snapshot import Snapshot
 from selfrelease.scoring.taxonomy import Taxonomy
 
 TAXONOMY = "taxonomy.json"
@@ -39,6 +39,19 @@ class AuditRecord:
     def moved_main(self) -> bool:
         return self.trailer("Verdict") == "promote" and self.mode != "check"
 
+    @property
+    def origin(self) -> str:
+        return f"The audit record {self.commit[:10]}"
+
+    def is_on_branch(self, branch: str) -> bool:
+        """A ref's name holds no space, so the subject's second word is the whole of it."""
+        return self.subject.partition(" ")[2].startswith(f"{branch}: ")
+
+    def content_after(self, blueprint: str) -> str | None:
+        """The hash of the blueprint's files in the candidate."""
+        contents = (each.split(" ") for each in self.trailers.get("Content", []))
+        return next((words[-1] for words in contents if words[0] == blueprint), None)
+
     def read(self, path: str) -> bytes | None:
         return self.repository.blobs([f"{self.commit}:{path}"])[0]
 
@@ -48,8 +61,7 @@ class AuditRecord:
 
     @cached_property
     def verdict(self) -> Verdict:
-        wanted = [path for path in self.files.entries if not is_within(path, record.NOTES)]
-        return record.verdict_from(self.files.read_many(wanted), f"The audit record {self.commit[:10]}")
+        return record.read(upgraded(self.read), self.origin)
 
 
 class History:
@@ -71,18 +83,20 @@ class History:
     def decisions(self, blueprint: str | None = None) -> list[AuditRecord]:
         return [each for each in self.about(blueprint) if each.trailer("Verdict")]
 
-    def summaries(self, decisions: Sequence[AuditRecord]) -> list[dict[str, Any]]:
-        """What `gate --json` printed for each. Far quicker than their verdicts."""
-        found = []
-        stored = self._repository.blobs([f"{each.commit}:{record.VERDICT}" for each in decisions])
-        for each, content in zip(decisions, stored, strict=True):
+    def headers(self, decisions: Sequence[AuditRecord]) -> tuple[list[tuple[AuditRecord, Header]], list[str]]:
+        """The readable ones with their headers, and a warning for each other. Far quicker than verdicts."""
+        paths = (record.HEADER, record.PRINTED)  # format 1 kept half of its header in the second
+        contents = iter(
+            self._repository.blobs([f"{each.commit}:{path}" for each in decisions for path in paths])
+        )
+        found, warnings = [], []
+        for each in decisions:
+            files = {path: next(contents) for path in paths}
             try:
-                found.append(json.loads(content or b""))
-            except ValueError:
-                raise InputError(
-                    f"The audit record {each.commit[:10]} is damaged", "Run `selfrelease verify`."
-                ) from None
-        return found
+                found.append((each, record.read_header(upgraded(files.get), each.origin)))
+            except InputError as error:
+                warnings.append(f"{error} It is left out.")
+        return found, warnings
 
     def record_of(self, verdict: Verdict) -> AuditRecord | None:
         key = (verdict.commit, verdict.base, verdict.outcome, verdict.mode)
@@ -96,8 +110,7 @@ class History:
         )
 
     def on_branch(self, branch: str) -> list[AuditRecord]:
-        """A ref's name holds no space, so the subject's second word is the whole of it."""
-        return [each for each in self.decisions() if each.subject.partition(" ")[2].startswith(f"{branch}: ")]
+        return [each for each in self.decisions() if each.is_on_branch(branch)]
 
     def notes(self, records: Sequence[AuditRecord], name: str) -> list[bytes | None]:
         return self._repository.blobs([f"{each.commit}:{record.NOTES}/{name}" for each in records])

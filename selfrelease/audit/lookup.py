@@ -1,11 +1,11 @@
 """Finds the decision that a tag, a branch's name or a commit stands for."""
 
 from selfrelease.audit.history import AuditRecord, History
-from selfrelease.audit.messages import trailers_of
+from selfrelease.audit.messages import content_changes, trailers_of
+from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.candidate import CANDIDATE_PREFIX, content_changes
 
 
 def decision_for(project: Project, ref: str) -> AuditRecord:

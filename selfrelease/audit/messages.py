@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.decision.verdict import Verdict
+from selfrelease.git.snapshot import Snapshot
 from selfrelease.report.text import one_line, rollback_lines, summary_of
 
 LISTED_FLIPS = 50
@@ -17,6 +19,14 @@ def release_message(verdict: Verdict) -> str:
 def audit_message(verdict: Verdict, contents: Sequence[str]) -> str:
     """Each of `contents` names a blueprint, and its content before and after."""
     return _message(f"{verdict.outcome.capitalize()} {one_line(verdict.branch)}", verdict, contents)
+
+
+def content_changes(blueprints: list[str], before: Snapshot, after: Snapshot) -> list[str]:
+    """Hashes of each blueprint's files before and after, which identify the change after a squash merge."""
+    return [
+        " ".join([name, *(Blueprint(name, side).content_key for side in (before, after))])
+        for name in blueprints
+    ]
 
 
 def _message(title: str, verdict: Verdict, contents: Sequence[str]) -> str:
@@ -59,7 +69,7 @@ def with_trailers(paragraphs: Sequence[str], trailers: Iterable[tuple[str, objec
 
 
 def trailers_of(message: str) -> dict[str, list[str]]:
-    """Ours, without their prefix."""
+    """The values of each Selfrelease-* trailer, by the rest of its name."""
     trailers: dict[str, list[str]] = {}
     for line in message.strip().rpartition("\n\n")[2].splitlines():
         name, _, value = line.partition(": ")

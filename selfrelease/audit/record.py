@@ -1,116 +1,131 @@
-"""A verdict as the files of an audit record, and back. docs/formats.md describes them."""
+"""An audit record: a verdict and all of its inputs, as files. docs/formats.md describes them."""
 
 import json
-import re
-from collections.abc import Mapping
-from dataclasses import asdict, fields
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import lru_cache
+from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from selfrelease.audit.header import FORMAT, BlueprintHeader, Header
 from selfrelease.core.errors import InputError
+from selfrelease.core.trial_log import TrialLog
 from selfrelease.decision.flips import Flips
-from selfrelease.decision.policy import Intent, Policy
-from selfrelease.decision.rules import Reason, Rules
-from selfrelease.decision.trials import CaseTrials, Pair
-from selfrelease.decision.verdict import Answer, Comparison, Effort, Exhibit, Rollback, Usage, Verdict, Waiver
-from selfrelease.report.as_json import spelt_pairs, verdict_json
+from selfrelease.decision.rules import Rules
+from selfrelease.decision.trials import CaseTrials, TrialSummary
+from selfrelease.decision.verdict import Comparison, Verdict
+from selfrelease.report.as_json import verdict_json
 
-FORMAT = 1
-VERDICT, RECORD, INTENT, DIFF, NOTES = "verdict.json", "record.json", "intent.yaml", "change.diff", "notes"
-MAX_EXHIBIT_BYTES = 500_000
+HEADER, INTENT, DIFF, NOTES = "record.json", "intent.yaml", "change.diff", "notes"
+PRINTED = "verdict.json"
+"""What `--json` printed, for people and scripts."""
 
-_STAGES = ("first", "fresh", "recheck")
-_EXHIBITS_FIRST = ("regressed", "unconfirmed", "fixed", "noisy", "stable_fail", "unscored", "stable_pass")
+Files = Callable[[str], bytes | None]
+"""Gives the content of a record's file, or None if there is no such file."""
 
-
-def files_of(verdict: Verdict) -> dict[str, bytes]:
-    details = {
-        name: {
-            "policy": comparison.rules.policy.model_dump(),
-            "must_gain": comparison.rules.intent is not None,
-            "effort": [asdict(comparison.main_effort), asdict(comparison.candidate_effort)],
-        }
-        for name, comparison in verdict.blueprints.items()
-    }
-    files = {VERDICT: verdict_json(verdict), RECORD: {"format": FORMAT, "blueprints": details}}
-    return {
-        **{path: json.dumps(value, indent=1).encode() + b"\n" for path, value in files.items()},
-        DIFF: verdict.diff.encode(),
-        **{flips_path(name): _rows(comparison) for name, comparison in verdict.blueprints.items()},
-    }
+_MARKS = [field.name for field in fields(CaseTrials) if field.name not in ("id", "evidence")]
 
 
 def flips_path(blueprint: str) -> str:
     return f"flips/{blueprint}.jsonl"
 
 
-def verdict_from(files: Mapping[str, bytes], origin: str) -> Verdict:
+def trials_path(blueprint: str, number: int) -> str:
+    return f"trials/{blueprint}/{number}.jsonl"
+
+
+def files_of(verdict: Verdict) -> Iterator[tuple[str, bytes]]:
+    """One at a time, since the trials may not fit in memory together. No live data is among them."""
+    verdict = verdict.published()
+    yield HEADER, Header.of(verdict).model_dump_json(indent=1).encode() + b"\n"
+    yield DIFF, verdict.diff.encode(errors="replace")
+    for name, comparison in verdict.blueprints.items():
+        yield flips_path(name), _rows(comparison.flips)
+        for number in range(comparison.trials.files):
+            yield trials_path(name, number), comparison.trials.read(number)
+    yield PRINTED, json.dumps(verdict_json(verdict), indent=1).encode() + b"\n"
+
+
+def write(verdict: Verdict, folder: Path) -> None:
+    for path, content in files_of(verdict):
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+
+def read_header(files: Files, origin: str) -> Header:
+    with explained(origin):
+        stored = json.loads(files(HEADER) or b"")
+        if stored["format"] > FORMAT:
+            raise InputError(f"{origin} has the record format {stored['format']}", "Upgrade selfrelease.")
+        return Header.model_validate(stored)
+
+
+def read(files: Files, origin: str) -> Verdict:
+    """The whole trials are read later, if a report asks for them."""
+    header = read_header(files, origin)
+    with explained(origin):
+        comparisons = {
+            name: _comparison(name, each, header, files) for name, each in header.blueprints.items()
+        }
+    return header.as_verdict(comparisons, (files(DIFF) or b"").decode(errors="replace"))
+
+
+@contextmanager
+def explained(origin: str) -> Iterator[None]:
+    """Turns whatever a damaged file raises into an error that names the record."""
     try:
-        record, public = json.loads(files[RECORD]), json.loads(files[VERDICT])
-        if record["format"] > FORMAT:
-            raise InputError(f"{origin} has the record format {record['format']}", "Upgrade selfrelease.")
-        intent = Intent(**public["intent"])
-        verdict = Verdict(
-            branch=public["candidate"]["branch"],
-            intent=intent,
-            commit=public["candidate"]["commit"],
-            reasons=[Reason(**reason) for reason in public["reasons"]],
-            blueprints={
-                name: _comparison(
-                    details, intent, files[flips_path(name)], public["blueprints"][name]["retired"]
-                )
-                for name, details in record["blueprints"].items()
-            },
-            waived=[Waiver(**waiver) for waiver in public["waived"]],
-            mode=public.get("mode", "release"),
-            rollback=Rollback(**public["rollback"]) if public.get("rollback") else None,
-            diff=files.get(DIFF, b"").decode(errors="replace"),
-            usage=Usage(**public["usage"]),
-            **{
-                key: public[key]
-                for key in ("base", "tree", "touched", "releases", "sandbox", "approved", "warnings")
-            },
-        )
-        return _checked(verdict)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{origin} is not a whole record of a verdict ({type(error).__name__}: {error})"
-        ) from None
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise InputError(f"{origin} is not a whole record of a verdict ({cause})") from None
 
 
-def _checked(verdict: Verdict) -> Verdict:
-    """Saved results come from another job, and their names reach git and the terminal."""
-    commits = [verdict.commit, verdict.base, verdict.tree, verdict.approved]
-    if not all(each is None or re.fullmatch("[0-9a-f]{40,64}", each) for each in commits):
-        raise ValueError("a commit id is malformed")
-    if not re.fullmatch(r"[^\x00-\x20\x7f]+", verdict.branch):
-        raise ValueError("the branch's name is malformed")
-    json.dumps(verdict_json(verdict))
-    return verdict
-
-
-def _rows(comparison: Comparison) -> bytes:
-    rows, room = {}, MAX_EXHIBIT_BYTES
-    for category in _EXHIBITS_FIRST:
-        for case in getattr(comparison.flips, category):
-            row = {"id": case.id, "flip": category}
-            row |= {field.name: value for field in fields(case) if (value := getattr(case, field.name))}
-            row |= {stage: spelt_pairs(row[stage]) for stage in _STAGES if stage in row}
-            if room > 0 and case.id in comparison.exhibits:
-                row["exhibit"] = asdict(comparison.exhibits[case.id])
-                room -= len(json.dumps(row))
-            rows[case.id] = json.dumps(row) + "\n"
+def _rows(flips: Flips) -> bytes:
+    rows = {}
+    for category, cases in vars(flips).items():
+        for case in cases:
+            marks = "".join(f', "{mark}": true' for mark in _MARKS if getattr(case, mark))
+            trials = _spelt(case.evidence.trials)
+            rows[case.id] = (
+                f'{{"id": {json.dumps(case.id)}, "flip": "{category}"{marks}, "trials": {trials}}}\n'
+            )
     return "".join(rows[case_id] for case_id in sorted(rows)).encode()
 
 
-def _comparison(details: dict[str, Any], intent: Intent, rows: bytes, retired: list[str]) -> Comparison:
-    flips, exhibits = Flips(), {}
+@lru_cache(maxsize=1024)  # most cases have the same trials
+def _spelt(trials: tuple[TrialSummary, ...]) -> str:
+    defaults = TrialSummary._field_defaults
+    return json.dumps(
+        [
+            {
+                key: value
+                for key, value in each._asdict().items()
+                if key not in defaults or value != defaults[key]
+            }
+            for each in trials
+        ]
+    )
+
+
+def _comparison(name: str, stored: BlueprintHeader, header: Header, files: Files) -> Comparison:
+    flips, summaries = Flips(), TypeAdapter(list[TrialSummary])
+    if (rows := files(flips_path(name))) is None:
+        raise LookupError(f"{flips_path(name)} is missing")
     for row in map(json.loads, rows.splitlines()):
-        category, exhibit = row.pop("flip"), row.pop("exhibit", None)
-        for stage in _STAGES:
-            row[stage] = [Pair(*(letter == "P" for letter in pair)) for pair in row.get(stage, "").split()]
-        flips.add(category, CaseTrials(**row))
-        if exhibit:
-            answers = {side: Answer(**exhibit[side]) for side in ("main", "candidate")}
-            exhibits[row["id"]] = Exhibit(**{**exhibit, **answers})
-    rules = Rules(Policy(**details["policy"]), intent if details["must_gain"] else None)
-    return Comparison(rules, flips, exhibits, retired, *(Effort(**effort) for effort in details["effort"]))
+        case = CaseTrials(str(row["id"]))
+        for mark in _MARKS:
+            setattr(case, mark, row.get(mark) is True)
+        case.add(*summaries.validate_python(row["trials"]))
+        vars(flips)[row["flip"]].append(case)
+    intent = header.intent if stored.must_gain else None
+    return Comparison(
+        Rules(stored.policy, intent, stored.costly, stored.discards, stored.drifted_before),
+        flips,
+        TrialLog(stored.trial_files, lambda number: files(trials_path(name, number)) or b""),
+        stored.retired,
+        stored.efforts,
+        stored.versions,
+        load_errors=stored.load_errors,
+    )

@@ -1,34 +1,47 @@
 """`log` and `blame`, as the JSON that they print."""
 
-from typing import Any
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
+from selfrelease.audit.header import FlipSummary, Header
 from selfrelease.audit.history import AuditRecord, History
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
+from selfrelease.report.as_json import usage_json
 
 Entry = dict[str, Any]
 
 
-def log(project: Project, blueprint: str | None, limit: int | None = None) -> tuple[list[Entry], list[Entry]]:
-    """The decisions and the holdout scores, newest first. `place` orders the two together."""
+class Log(NamedTuple):
+    """Newest first. Each entry's `place` orders the decisions and the holdout scores together."""
+
+    decisions: list[Entry]
+    holdouts: list[Entry]
+    warnings: list[str]
+
+
+def log(project: Project, blueprint: str | None, limit: int | None = None) -> Log:
     history = History(project)
     records = history.decisions(blueprint)[:limit]
     places = {each.commit: place for place, each in enumerate(history.records)}
+    headers, warnings = history.headers(records)
     decisions = [
         {
-            **_heading(record, public),
+            **_heading(record, header),
             "place": places[record.commit],
-            **{key: public[key] for key in ("verdict", "reasons", "usage")},
-            "rollback": public.get("rollback"),
+            "verdict": header.verdict,
+            "reasons": [asdict(reason) for reason in header.reasons],
+            "usage": usage_json(header.usage),
+            "rollback": asdict(header.rollback) if header.rollback else None,
             "blueprints": {
-                name: _counts(each)
-                for name, each in public["blueprints"].items()
+                name: _counts(each.summary)
+                for name, each in header.blueprints.items()
                 if blueprint in (None, name)
             },
         }
-        for record, public in zip(records, history.summaries(records), strict=True)
+        for record, header in headers
     ]
     end = places[records[-1].commit] if limit and len(records) == limit else len(places)
     holdouts = [
@@ -36,61 +49,67 @@ def log(project: Project, blueprint: str | None, limit: int | None = None) -> tu
         for each in history.about(blueprint)
         if each.trailer("Holdout") and places[each.commit] < end
     ]
-    return decisions, holdouts
+    return Log(decisions, holdouts, warnings)
 
 
-def blame(project: Project, case: str, blueprint: str | None) -> list[Entry]:
-    """What the releases did to a case, newest first. A passed check counts, as it may have been merged."""
+def blame(project: Project, case: str, blueprint: str | None) -> tuple[list[Entry], list[str]]:
+    """What the releases did to a case, newest first, and any warnings.
+
+    A passed check counts, as it may have been merged.
+    """
     history = History(project)
-    records = [each for each in history.decisions(blueprint) if each.trailer("Verdict") == "promote"]
+    promotions = [each for each in history.decisions(blueprint) if each.trailer("Verdict") == "promote"]
+    headers, warnings = history.headers(promotions)
     events = [
-        {**_heading(record, public), "blueprint": name, "change": change, "waived": _waiver(public, case)}
-        for record, public in zip(records, history.summaries(records), strict=True)
-        for name in public["touched"]
-        if blueprint in (None, name) and (change := _change(public, name, case))
+        {**_heading(record, header), "blueprint": name, "change": change, "waived": _waiver(header, case)}
+        for record, header in headers
+        for name in header.touched
+        if blueprint in (None, name) and (change := _change(header, name, case))
     ]
     if not events and not _is_a_case(project, case):
         raise InputError(f"There is no case {case!r}", "`selfrelease run --json` lists the ids.")
-    return events
+    return events, warnings
 
 
-def gained_and_lost(flips: Entry) -> tuple[list[str], list[str]]:
-    """With the suspects that an early stop left unconfirmed."""
-    leans = {case: each["candidate"] - each["main"] for case, each in flips["suspects"].items()}
-    return (
-        sorted(flips["fixed"] + [case for case in flips["unconfirmed"] if leans[case] > 0]),
-        sorted(flips["regressed"] + [case for case in flips["unconfirmed"] if leans[case] < 0]),
-    )
-
-
-def _heading(record: AuditRecord, public: Entry) -> Entry:
+def _heading(record: AuditRecord, header: Header) -> Entry:
     return {
         "record": record.commit,
         "date": record.date,
         "mode": record.mode,
-        "branch": public["candidate"]["branch"],
-        "summary": public["intent"]["summary"],
-        "releases": public["releases"],
+        "branch": header.branch,
+        "summary": header.intent.summary,
+        "releases": header.releases,
     }
 
 
-def _counts(flips: Entry) -> Entry:
-    lists = {key: len(flips[key]) for key in ("fixed", "regressed", "noisy", "unconfirmed")}
-    sides = {side: {key: flips[side][key] for key in ("passed", "scored")} for side in ("main", "candidate")}
-    return {"cases": flips["cases"], **lists, **sides}
+def _counts(flips: FlipSummary) -> Entry:
+    sizes = {key: len(getattr(flips, key)) for key in ("fixed", "regressed", "unconfirmed")}
+    return {**flips.model_dump(include={"cases", "noisy", "main", "candidate"}), **sizes}
 
 
-def _change(public: Entry, blueprint: str, case: str) -> str | None:
-    if undone := public.get("rollback"):
-        return next((key for key in ("given_up", "regained") if case in undone[key].get(blueprint, [])), None)
-    flips = public["blueprints"][blueprint]
-    if case in flips["unconfirmed"]:
-        return "probably_fixed" if case in gained_and_lost(flips)[0] else "probably_regressed"
-    return next((key for key in ("fixed", "regressed", "retired", "added") if case in flips[key]), None)
+def _change(header: Header, blueprint: str, case: str) -> str | None:
+    if undone := header.rollback:
+        changes = {
+            "given_up": undone.given_up.get(blueprint, []),
+            "regained": undone.regained.get(blueprint, []),
+        }
+    elif stored := header.blueprints.get(blueprint):
+        flips = stored.summary
+        if case in flips.unconfirmed:
+            return "probably_fixed" if flips.unconfirmed[case] > 0 else "probably_regressed"
+        changes = {
+            "fixed": flips.fixed,
+            "regressed": flips.regressed,
+            "retired": stored.retired,
+            "added": flips.added,
+        }
+    else:
+        return None
+    return next((change for change, cases in changes.items() if case in cases), None)
 
 
-def _waiver(public: Entry, case: str) -> str | None:
-    return next((each["reason"] for each in public["waived"] if each["case"] == case), None)
+def _waiver(header: Header, case: str) -> str | None:
+    return next((each.reason for each in header.waived if each.case == case), None)
 
 
 def _is_a_case(project: Project, case: str) -> bool:

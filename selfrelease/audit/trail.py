@@ -1,25 +1,13 @@
 """The branch selfrelease/audit: one commit a decision, with the candidate as its second parent."""
 
-from selfrelease.audit import record
-from selfrelease.audit.messages import audit_message
-from selfrelease.blueprint import layout
 from selfrelease.blueprint.project import Project
-from selfrelease.decision.verdict import Verdict
-from selfrelease.git.objects import store_files, with_first_parent, write_commit, write_tree
+from selfrelease.git.objects import with_first_parent, write_commit, write_tree
 from selfrelease.git.refs import RefUpdate
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.candidate import AUDIT_BRANCH, Candidate, content_changes
 
+AUDIT_BRANCH = "selfrelease/audit"
 AUDIT_REF = f"refs/heads/{AUDIT_BRANCH}"
-
-
-def append_record(candidate: Candidate, verdict: Verdict) -> RefUpdate:
-    """Writes the commit. The branch has it once the update is applied."""
-    project = candidate.project
-    files = store_files(project.repository, record.files_of(verdict)) | _declarations(candidate)
-    message = audit_message(verdict, content_changes(verdict.touched, candidate.before, candidate.after))
-    return append(project, files, message, [candidate.commit])
 
 
 def append(project: Project, files: Snapshot, message: str, keeps_alive: list[str]) -> RefUpdate:
@@ -62,14 +50,3 @@ def _records(repository: Repository, span: str) -> dict[str, str]:
 def _empty_root(repository: Repository) -> str:
     """Without it, the first candidate would be a first parent, and its commits would pass for records."""
     return write_commit(repository, write_tree(Snapshot(repository, {})), [], "Start the audit trail\n")
-
-
-def _declarations(candidate: Candidate) -> Snapshot:
-    """The intent, and whatever the proposer left beside it."""
-    entries = {}
-    if candidate.intent_path:
-        folder = layout.notes_folder(candidate.intent_path)
-        entries[record.INTENT] = candidate.after.entries[candidate.intent_path]
-        for path, entry in candidate.after.under(folder).entries.items():
-            entries[record.NOTES + path.removeprefix(folder)] = entry
-    return Snapshot(candidate.project.repository, entries)

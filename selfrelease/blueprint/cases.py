@@ -11,6 +11,7 @@ from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
 from selfrelease.core.strict import Names
 from selfrelease.core.text import as_json
+from selfrelease.git.snapshot import Snapshot
 
 Author = Literal["person", "model"]
 
@@ -64,6 +65,8 @@ class Case:
     from_cells: bool = field(default=False, compare=False)
     """Read from a table, where `expected` is text even if it stands for a number or a list."""
     test_file: str | None = None
+    tests: Snapshot | None = field(default=None, compare=False)
+    """The version of evals/tests/ that a pytest case runs with."""
 
     @classmethod
     def from_row(cls, row: object, origin: str, *, from_cells: bool = False) -> "Case":
@@ -82,8 +85,8 @@ class Case:
         return cls(fields["id"], fields, origin, from_cells)
 
     @classmethod
-    def of_test(cls, node_id: str, file: str) -> "Case":
-        return cls(node_id, {"id": node_id}, origin=file, test_file=file)
+    def of_test(cls, node_id: str, file: str, tests: Snapshot | None = None) -> "Case":
+        return cls(node_id, {"id": node_id}, origin=file, test_file=file, tests=tests)
 
     @property
     def function(self) -> str | None:

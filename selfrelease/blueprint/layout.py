@@ -8,6 +8,8 @@ from selfrelease.core.errors import InputError
 
 CONFIG = "selfrelease.yaml"
 BLUEPRINTS = "blueprints"
+CANDIDATE_PREFIX = "rc/"
+"""How the name of a candidate's branch starts."""
 
 # From a blueprint's folder:
 SPEC = "blueprint.yaml"

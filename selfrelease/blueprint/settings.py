@@ -67,9 +67,15 @@ class GateSettings(Policy):
     memory_mb: int = Field(2048, gt=0)
     isolation: Literal["case", "worker"] = "case"
     network: bool = False
+    publish_live_data: bool = False
     env: Names = []
     max_calls_per_case: int = Field(50, ge=0)
     unseen_share: float = Field(0.25, ge=0, lt=1)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether trials may hold live data that must stay on this machine."""
+        return self.network and not self.publish_live_data
 
     @property
     def policy(self) -> Policy:

@@ -1,7 +1,7 @@
 import click
 
 from selfrelease.audit.timeline import blame
-from selfrelease.cli.console import show, show_json
+from selfrelease.cli.console import show, show_json, warn
 from selfrelease.cli.options import json_option, open_history
 from selfrelease.report.as_json import SCHEMA
 from selfrelease.report.timeline import blame_lines
@@ -13,9 +13,11 @@ from selfrelease.report.timeline import blame_lines
 @json_option
 def command(case: str, blueprint: str | None, as_json: bool) -> None:
     """List the releases that fixed or broke a case, newest first."""
-    events = blame(open_history(blueprint), case, blueprint)
+    events, warnings = blame(open_history(blueprint), case, blueprint)
+    for warning in warnings:
+        warn(warning)
     if as_json:
-        show_json({"schema": SCHEMA, "case": case, "events": events})
+        show_json({"schema": SCHEMA, "case": case, "events": events, "warnings": warnings})
     elif events:
         show(blame_lines(events))
     else:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 from rich.text import Text
 
+from selfrelease.audit.trail import AUDIT_BRANCH
 from selfrelease.blueprint import layout, templates
 from selfrelease.blueprint.project import USUAL_MAINS, Project
 from selfrelease.blueprint.working_copy import WorkingCopy
@@ -14,7 +15,6 @@ from selfrelease.cli.options import start_folder
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.decision.policy import Intent
 from selfrelease.git.repository import Repository
-from selfrelease.release.candidate import AUDIT_BRANCH
 from selfrelease.release.gate import Grants, gate
 from selfrelease.release.proposal import from_worktree
 from selfrelease.release.setup import add_blueprint

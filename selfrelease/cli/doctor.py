@@ -17,11 +17,13 @@ from selfrelease.cli.run import snapshot_at
 from selfrelease.core.errors import InputError, SelfreleaseError
 from selfrelease.core.text import counted, some_of
 from selfrelease.git.repository import OLDEST_GIT, NotARepositoryError, Repository
+from selfrelease.git.resolved import unresolved
 from selfrelease.llm.budget import Budget
 from selfrelease.llm.engine import Engine
+from selfrelease.llm.request import Request
 from selfrelease.llm.settings import EngineSettings
 from selfrelease.report.text import one_line, sandbox_label
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.session import Options, Session
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
@@ -91,12 +93,8 @@ def _sandbox(options: Options) -> str:
 def _model(engine: Engine) -> str:
     if engine.default_model is None:
         return "none is set. The gate needs none for functions; `propose` and the critic do."
-    request = {
-        "model": engine.default_model,
-        "messages": [{"role": "user", "content": "Reply with one word."}],
-    }
     provider = engine.provider()
-    reply, _ = provider.post("/chat/completions", request)
+    reply = provider.send(Request.smallest(engine.default_model)).reply
     if reply.status != 200:
         raise InputError(
             f"{provider.endpoint.url} answered {reply.status}: {reply.error()['message']}",
@@ -114,8 +112,14 @@ def _blueprint(session: Session, blueprint: Blueprint) -> str:
             f"{some_of(case.origin for case in twice)}",
             "Remove each from one of the two sets.",
         )
-    with Runner(session, blueprint) as runner:
-        runner.scoring.check([*blueprint.cases, *sealed])
+    if missing := unresolved(blueprint.runtime_in(blueprint.snapshot)):
+        raise InputError(f"The sandbox cannot hold all that ships: {some_of(missing, 5)}")
+    with Harness(session, blueprint) as harness:
+        harness.scorer.check([*blueprint.cases, *sealed])
+        if unset := harness.runtime.unset_variables:
+            raise InputError(
+                f"`env` names {some_of(unset)}, which is not set", "Export it, or remove it from `env`."
+            )
     counts: dict[str, Sized] = {
         "case": blueprint.cases,
         "test file": blueprint.test_files,

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 from rich.text import Text
 
+from selfrelease.audit.trail import AUDIT_BRANCH
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import (
     blueprint_option,
@@ -22,7 +23,6 @@ from selfrelease.improve.attempts import Attempt
 from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
 from selfrelease.improve.propose import Task
 from selfrelease.improve.stopping import Stop
-from selfrelease.release.candidate import AUDIT_BRANCH
 from selfrelease.release.handover import hand_over
 from selfrelease.report.as_json import SCHEMA, usage_json, verdict_json
 from selfrelease.report.rounds import round_lines

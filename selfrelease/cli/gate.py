@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from selfrelease.audit import record
 from selfrelease.cli.options import (
     EXIT_CODES,
     flags_of,
@@ -17,7 +18,6 @@ from selfrelease.cli.reports import Reports, report_options
 from selfrelease.core.errors import InputError
 from selfrelease.decision.verdict import Waiver
 from selfrelease.release.gate import Grants, gate
-from selfrelease.release.saved import save
 from selfrelease.report.terminal import next_step
 from selfrelease.runner.session import Options
 
@@ -61,7 +61,7 @@ def command(
     with open_session(options, push, cluster) as session:
         verdict = gate(session, branch, grants, dry_run=dry_run, mode="check" if check else "release")
     if out:
-        save(verdict, start_folder() / out)
+        record.write(verdict, start_folder() / out)
     again = [
         verdict.branch,
         *flags_of(options),
@@ -76,7 +76,7 @@ def command(
         step = shlex.join([*program(), "apply", str(out)])
     if dry_run and not reports.as_json:
         verdict = replace(verdict, warnings=[*verdict.warnings, "This was a dry run: no ref changed."])
-    reports.send(verdict, step)
+    reports.send(verdict, step, shared=start_folder() / out if out else None)
     click.get_current_context().exit(EXIT_CODES[verdict.outcome])
 
 

@@ -7,7 +7,7 @@ from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
 from selfrelease.core.text import counted
 from selfrelease.decision.statistics import wilson_interval
-from selfrelease.release.holdout import Change, HoldoutRun, Score, run_holdout
+from selfrelease.release.holdout import Change, HoldoutRun, HoldoutScore, run_holdout
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.text import cost_of, one_line, rate_of
 from selfrelease.runner.session import Options
@@ -62,7 +62,7 @@ def _run_lines(run: HoldoutRun) -> list[Text]:
     return lines
 
 
-def _rate(score: Score) -> str:
+def _rate(score: HoldoutScore) -> str:
     return rate_of(score.passed, len(score.results))
 
 
@@ -80,7 +80,7 @@ def _run_json(run: HoldoutRun) -> dict[str, Any]:
     }
 
 
-def _score_json(score: Score) -> dict[str, Any]:
+def _score_json(score: HoldoutScore) -> dict[str, Any]:
     return {
         "release": score.release,
         "commit": score.commit,

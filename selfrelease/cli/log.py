@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from selfrelease.audit import timeline
-from selfrelease.cli.console import show, show_json
+from selfrelease.cli.console import show, show_json, warn
 from selfrelease.cli.options import json_option, open_history, start_folder
 from selfrelease.report.as_json import SCHEMA
 from selfrelease.report.timeline import log_lines
@@ -16,13 +16,15 @@ from selfrelease.report.timeline import log_lines
 @json_option
 def command(limit: int | None, blueprint: str | None, html: Path | None, as_json: bool) -> None:
     """List every decision, newest first, with its flips, pass rate and cost."""
-    decisions, holdouts = timeline.log(open_history(blueprint), blueprint, limit)
+    decisions, holdouts, warnings = timeline.log(open_history(blueprint), blueprint, limit)
+    for warning in warnings:
+        warn(warning)
     if html:
         from selfrelease.report.html import log_html
 
         (start_folder() / html).write_text(log_html(decisions), encoding="utf-8", errors="replace")
     if as_json:
-        show_json({"schema": SCHEMA, "decisions": decisions, "holdouts": holdouts})
+        show_json({"schema": SCHEMA, "decisions": decisions, "holdouts": holdouts, "warnings": warnings})
     elif decisions or holdouts:
         show(log_lines(decisions, holdouts))
     else:

@@ -1,6 +1,7 @@
 """Sends one verdict to every format that was asked for."""
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -8,9 +9,8 @@ from typing import Any
 
 import click
 
-from selfrelease.cli.console import say, show, show_json
+from selfrelease.cli.console import show, show_json, warn
 from selfrelease.cli.options import json_option, start_folder
-from selfrelease.core.errors import InputError
 from selfrelease.decision.verdict import Verdict
 from selfrelease.report.as_json import verdict_json
 from selfrelease.report.terminal import verdict_lines
@@ -45,31 +45,36 @@ class Reports:
 
             summary_path()
 
-    def send(self, verdict: Verdict, next_command: str | None = None) -> None:
+    def send(self, verdict: Verdict, next_command: str | None = None, shared: Path | None = None) -> None:
+        """Live data stays out of a GitHub job's output, and out of files in the `shared` folder."""
+        if os.environ.get("GITHUB_ACTIONS"):
+            verdict = verdict.published()
         if self.as_json:
             show_json(verdict_json(verdict))
         else:
             show(verdict_lines(verdict, next_command))
         if self.markdown or self.junit or self.html or self.github:
-            self._write_files(verdict)
+            self._write_files(verdict, shared)
 
-    def _write_files(self, verdict: Verdict) -> None:
+    def _write_files(self, verdict: Verdict, shared: Path | None) -> None:
         from selfrelease.github.comment import report
         from selfrelease.report.html import html_of
         from selfrelease.report.junit import junit_of
         from selfrelease.report.markdown import markdown_of
 
         for path, draw in ((self.markdown, markdown_of), (self.junit, junit_of), (self.html, html_of)):
+            if path is None:
+                continue
+            file = start_folder() / path
+            is_shared = shared and file.resolve().is_relative_to(shared.resolve())
             try:
-                if path:
-                    (start_folder() / path).write_text(draw(verdict), encoding="utf-8", errors="replace")
-            except OSError as error:
-                raise InputError(
-                    f"The verdict stands, but {path} could not be written: {error.strerror}",
-                    "`selfrelease show` draws a recorded verdict again.",
-                ) from None
+                file.write_text(
+                    draw(verdict.published() if is_shared else verdict), "utf-8", errors="replace"
+                )
+            except OSError as error:  # the verdict has been applied, so its exit code must stand
+                warn(f"{path} could not be written: {error.strerror}. `selfrelease show` draws it again.")
         if self.github and (warning := report(markdown_of(verdict))):
-            say(f"warning: {warning}")
+            warn(warning)
 
 
 def report_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,10 +8,11 @@ from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
+from selfrelease.release.earlier_gates import remember_run
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.results import result_lines, results_json
 from selfrelease.report.text import cost_of, sandbox_label
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.session import Options
 from selfrelease.runner.suite import Suite
 
@@ -28,20 +29,24 @@ def command(ref: str | None, blueprint: str | None, as_json: bool, options: Opti
     """
     with open_session(options) as session:
         snapshot = snapshot_at(session.project, ref)
-        version = Blueprint(choose_blueprint(snapshot, blueprint), snapshot)
-        version.validate()
-        with Runner(session, version) as runner:
-            build = runner.build(version)
-            results = runner.results(build, Suite.of(version, [build]), version.settings.trials)
+        chosen = Blueprint(choose_blueprint(snapshot, blueprint), snapshot)
+        chosen.validate()
+        with Harness(session, chosen) as harness:
+            runner = harness.runner(chosen)
+            cases = {case.id: case for case in Suite.of(chosen, [runner]).cases}
+            trials = harness.run_suite(runner, list(cases.values()))
+        remember_run(session, chosen, trials)
         if as_json:
-            about = {"schema": SCHEMA, "blueprint": version.name, "sandbox": session.backend}
-            show_json({**about, "cases": results_json(results), "usage": usage_json(session.usage())})
-        elif results:
+            about = {"schema": SCHEMA, "blueprint": chosen.name, "sandbox": session.backend}
+            show_json(
+                {**about, "cases": results_json(harness, cases, trials), "usage": usage_json(session.usage())}
+            )
+        elif trials:
             footer = Text(f"{cost_of(session.usage())}; sandbox: {sandbox_label(session.backend)}", "dim")
-            show([*result_lines(runner, results), footer])
+            show([*result_lines(harness, cases, trials), footer])
         else:
-            click.echo(f"{version.name} has no cases yet. Add some under {version.path('evals/cases/')}.")
-        runner.require_scored(results)
+            click.echo(f"{chosen.name} has no cases yet. Add some under {chosen.path('evals/cases/')}.")
+        harness.require_scored(trials)
 
 
 def snapshot_at(project: Project, ref: str | None) -> Snapshot:

@@ -41,4 +41,6 @@ def _tally(audit: Audit) -> str:
     untested = f" ({counted(audit.rollbacks, 'untested rollback')} among them)" if audit.rollbacks else ""
     merged = f" and {counted(audit.checked, 'checked change')}" if audit.checked else ""
     faults = counted(len(audit.faults), "fault")
-    return f"Verified {counted(audit.releases, 'release')}{untested}{merged}. Found {faults}."
+    older = f" For {audit.older_rule:,} that an older rule decided, the verdict is taken as recorded."
+    tally = f"Verified {counted(audit.releases, 'release')}{untested}{merged}. Found {faults}."
+    return tally + (older if audit.older_rule else "")

@@ -1,6 +1,29 @@
 """A trial: one run of one case on one version, and what came of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from selfrelease.core.scrubber import Scrubber
+from selfrelease.core.text import as_json
+from selfrelease.core.trace import Refusal, Trace
+
+Side = Literal["main", "candidate"]
+SIDES: tuple[Side, Side] = ("main", "candidate")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Says which draw a trial is. Trials of one case and one sample share the replies to equal requests."""
+
+    name: str
+    """Such as first-0 or fresh-3."""
+    gate: str | None = None
+    """The gate that it belongs to. A sample of no gate is shared by all commands."""
+    replays_earlier: bool = False
+    """Whether a gate may start from the replies that earlier commands got."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +40,125 @@ class Failure:
     """The same names for the exceptions that led to it."""
     status: int | None = None
     """The HTTP status that it, or one of those, carries."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Why a trial says nothing about the agent. Such a trial is unscored."""
+
+    blame: Literal["scorer", "infrastructure"]
+    message: str
+    detail: str = ""
+    """Words of the agent, a scorer or a provider. Unlike the message, they may hold live data."""
+
+    def __str__(self) -> str:
+        return f"{self.message}: {self.detail}" if self.detail else self.message
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    name: str
+    passed: bool
+    remark: str = ""
+    raised: Failure | None = None
+    """Set where a Python scorer raised on this answer, which fails it."""
+    stale: bool = False
+    """It rests on a model's reply from before this gate."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    case: str
+    version: str = ""
+    sample: str = ""
+    started: float = 0
+    """In seconds since 1970."""
+    output: Any = None
+    failure: Failure | None = None
+    """The agent's own error."""
+    printed: str = ""
+    trace: Trace = ()
+    abandoned: bool = False
+    """The agent stopped waiting for a model's reply."""
+    tokens: int = 0
+    seconds: float = 0
+    scores: tuple[Score, ...] = ()
+    fault: Fault | None = None
+    excerpt: str | None = None
+    """Stands in for the output where that is not kept: withheld live data, or another tool's result."""
+
+    @property
+    def passed(self) -> bool | None:
+        """None where it is unscored."""
+        return None if self.fault or not self.scores else all(score.passed for score in self.scores)
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return [call.refusal for call in self.trace if call.refusal]
+
+    @property
+    def remark(self) -> str:
+        return "; ".join(score.remark for score in self.scores if score.remark)
+
+    def describe(self) -> str:
+        """The answer or the error, with what the scorers said of it."""
+        if self.excerpt is not None:
+            return self.excerpt
+        if self.failure is None:
+            answer = as_json(self.output)
+        elif self.failure.kind == "exception":
+            answer = " at ".join([f"raised {self.failure.message}", *self.failure.frames[-1:]])
+        else:
+            answer = f"failed: {self.failure.message}"
+        return f"{answer} ({self.remark})" if self.remark else answer
+
+    def scored(self, *scores: Score) -> "Trial":
+        return replace(self, scores=scores)
+
+    def to_json(self, scrubber: Scrubber) -> dict[str, Any]:
+        """The trial as JSON values, scrubbed, without the fields that have their defaults."""
+        return _fields_of(self, scrubber)
+
+    @staticmethod
+    def from_json(stored: object) -> "Trial":
+        return _adapter().validate_python(stored)
+
+
+_OUR_OWN_WORDS = {
+    "case",
+    "version",
+    "sample",
+    "started",
+    "seconds",
+    "tokens",
+    "kind",
+    "blame",
+    "status",
+    "passed",
+}
+
+
+@cache
+def _adapter() -> TypeAdapter[Trial]:
+    return TypeAdapter(Trial)
+
+
+@cache
+def _defaults(kind: type) -> list[tuple[str, object]]:
+    return [(field.name, field.default) for field in fields(kind)]
+
+
+def _fields_of(value: Any, scrubber: Scrubber) -> dict[str, Any]:
+    """Like `asdict`, which would copy every request and output, at ten times the cost."""
+    found = {}
+    for name, default in _defaults(value.__class__):
+        item = getattr(value, name)
+        if item is default or item == default:
+            continue
+        if name in _OUR_OWN_WORDS:
+            found[name] = item
+        elif type(item) is tuple and is_dataclass(item[0]):
+            found[name] = [_fields_of(each, scrubber) for each in item]
+        else:
+            found[name] = _fields_of(item, scrubber) if is_dataclass(item) else scrubber.scrub(item)
+    return found

@@ -1,7 +1,7 @@
 """Sorts cases into fixed, regressed, noisy and the rest, from their trials alone."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,7 +15,8 @@ Category = Literal["fixed", "regressed", "noisy", "unconfirmed", "unscored", "st
 POOLED_ROUNDS = 2
 MAX_ROUNDS = 12
 DEAD_EVIDENCE = 0.5
-MOST_PATIENCE = 5
+MOST_ROUNDS_FACTOR = 5
+BLIND_ROUNDS = 5
 ALTERNATIVES = ((0.97, 0.03), (0.9, 0.3))
 """Pass rates on the better and the worse side: a clean flip, and a flip of a flaky case."""
 PARTIAL_ALTERNATIVES = ((0.99, 0.5), (0.6, 0.03))
@@ -23,47 +24,44 @@ PARTIAL_ALTERNATIVES = ((0.99, 0.5), (0.6, 0.03))
 
 
 @dataclass(frozen=True)
-class Bar:
+class Threshold:
     """The evidence that confirms a suspect in one direction, and the rounds it has to get there."""
 
     needed: float
-    max_rounds: int
+    most_rounds: int
     alternatives: tuple[tuple[float, float], ...]
     dead_below: float
 
     @classmethod
-    def among(cls, suspects: int, policy: Policy) -> "Bar":
-        """More `trials` buy more patience too, or the subtler suspects that they find would end as noisy."""
+    def among(cls, suspects: int, policy: Policy) -> "Threshold":
+        """More `trials` buy more rounds too, or the subtler suspects that they find would end as noisy."""
         needed = max(suspects, 1) / (policy.alpha / 2)
         alternatives = ALTERNATIVES + (PARTIAL_ALTERNATIVES if policy.trials > 1 else ())
-        patience = min(policy.trials, MOST_PATIENCE)
+        factor = min(policy.trials, MOST_ROUNDS_FACTOR)
         clean_step = e_value([(True, False)], ALTERNATIVES[:1])
-        # Many suspects or a tiny alpha must not put the bar beyond the reach of a clean flip.
+        # Many suspects or a tiny alpha must not put the threshold beyond the reach of a clean flip.
         clean_rounds = math.ceil(math.log(needed * len(alternatives), clean_step))
-        return cls(needed, max(MAX_ROUNDS * patience, clean_rounds), alternatives, DEAD_EVIDENCE / patience)
+        return cls(needed, max(MAX_ROUNDS * factor, clean_rounds), alternatives, DEAD_EVIDENCE / factor)
 
-    def judge(self, case: CaseTrials) -> Category:
-        if case.memorised:
+    def category_of(self, suspect: CaseTrials) -> Category:
+        improved, rounds = suspect.direction > 0, len(suspect.fresh)
+        if not rounds or (improved and suspect.memorised):
             return "unconfirmed"
-        improved = case.lean > 0
         evidence = e_value(
-            ((pair.candidate, pair.main) if improved else pair for pair in case.fresh), self.alternatives
+            ((pair.candidate, pair.main) if improved else pair for pair in suspect.fresh), self.alternatives
         )
         if evidence >= self.needed:
             return "fixed" if improved else "regressed"
-        died = len(case.fresh) >= POOLED_ROUNDS and evidence < self.dead_below
-        return "noisy" if died or len(case.fresh) >= self.max_rounds else "unconfirmed"
-
-
-def bars_for(cases: Iterable[CaseTrials], policy: Policy, attempts: int = 1) -> dict[int, Bar]:
-    """The bar for each lean. Half of alpha is shared among its suspects, and for gains among attempts."""
-    suspects = Counter(case.lean for case in cases if not case.memorised)
-    return {1: Bar.among(max(suspects[1], 1) * attempts, policy), -1: Bar.among(suspects[-1], policy)}
+        # Errors on both sides may be bad luck or an outage. More rounds tell which.
+        fewest_rounds = BLIND_ROUNDS if suspect.blind else POOLED_ROUNDS
+        if rounds < self.most_rounds and (rounds < fewest_rounds or evidence >= self.dead_below):
+            return "unconfirmed"
+        return "noisy" if len(set(suspect.pairs)) > 1 or suspect.evidence.balance else _stable(suspect)
 
 
 @dataclass
 class Flips:
-    """Every case is in exactly one list."""
+    """The cases by category. Every case is in exactly one list."""
 
     fixed: list[CaseTrials] = field(default_factory=list)
     regressed: list[CaseTrials] = field(default_factory=list)
@@ -87,15 +85,24 @@ class Flips:
 
     @property
     def likely_fixes(self) -> list[CaseTrials]:
-        return [case for case in self.unconfirmed if case.lean > 0 and not case.memorised]
+        return [case for case in self.unconfirmed if case.direction > 0 and not case.memorised]
 
     @property
     def likely_regressions(self) -> list[CaseTrials]:
-        return [case for case in self.unconfirmed if case.lean < 0]
+        return [case for case in self.unconfirmed if case.direction < 0]
 
     @property
     def memorised(self) -> list[CaseTrials]:
         return [case for case in self.unconfirmed if case.memorised]
+
+    @property
+    def blind(self) -> dict[str, list[CaseTrials]]:
+        """The cases that guard nothing, by their error. Each is in one of the lists too."""
+        groups = defaultdict(list)
+        for case in self.stable_fail + self.noisy + self.unconfirmed:
+            if error := case.blind:
+                groups[error].append(case)
+        return dict(sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])))
 
     @property
     def open_fixes(self) -> list[CaseTrials]:
@@ -111,7 +118,7 @@ class Flips:
     def drift(self) -> Tally:
         """The pool that guards against a wide, thin loss. Added cases cannot offset one."""
         noisy = pool(case for case in self.unflipped if not case.added and not case.waived)
-        recheck = tally(pair for case in self.stable_pass for pair in case.recheck)
+        recheck = tally(pair for case in self.stable_pass for pair in case.evidence.recheck)
         return Tally(noisy.wins + recheck.wins, noisy.losses + recheck.losses)
 
     @property
@@ -122,18 +129,29 @@ class Flips:
 
 
 def pool(cases: Iterable[CaseTrials]) -> Tally:
-    """Later rounds are left out, because only the cases that kept leaning one way have them."""
-    return tally(pair for case in cases for pair in case.first + case.fresh[:POOLED_ROUNDS])
+    """The wins and losses of these cases together.
+
+    Later rounds are left out, because only the cases that kept leaning one way have them.
+    """
+    return tally(pair for case in cases for pair in case.evidence.own_first + case.fresh[:POOLED_ROUNDS])
 
 
 def classify(cases: Sequence[CaseTrials], policy: Policy, attempts: int = 1) -> Flips:
-    bars = bars_for(cases, policy, attempts)
+    """Half of alpha is shared among the suspects of each direction, and for gains among the attempts."""
+    directions = [case.direction for case in cases]
+    suspects = Counter(each for case, each in zip(cases, directions, strict=True) if not case.memorised)
+    thresholds = {
+        1: Threshold.among(max(suspects[1], 1) * attempts, policy),
+        -1: Threshold.among(suspects[-1], policy),
+    }
     flips = Flips()
-    for case in cases:
-        if case.fault:
+    for case, direction in zip(cases, directions, strict=True):
+        if case.fault or not case.first:
             flips.add("unscored", case)
-        elif lean := case.lean:
-            flips.add(bars[lean].judge(case), case)
         else:
-            flips.add("stable_pass" if case.passed_on_main else "stable_fail", case)
+            flips.add(thresholds[direction].category_of(case) if direction else _stable(case), case)
     return flips
+
+
+def _stable(case: CaseTrials) -> Category:
+    return "stable_pass" if case.passed_on_main else "stable_fail"

@@ -33,7 +33,7 @@ class Intent(Strict):
     targets: Targets = Targets()
     scope: Names = []
     attempts: int = Field(1, ge=1, le=1000)
-    """How many candidates share the alpha for gains. It can only raise the bar, so a candidate may set it."""
+    """How many candidates share the alpha for gains. It only makes gains harder, so anyone may set it."""
     round: int | None = Field(None, ge=1)
     """Its place in a run of `evolve`."""
     unseen_share: float = Field(0, ge=0, lt=1)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from selfrelease.core.text import counted, some_of
-from selfrelease.decision.flips import Bar, Category, Flips
+from selfrelease.decision.flips import Category, Flips, Threshold
 from selfrelease.decision.policy import Policy
 from selfrelease.decision.statistics import e_value
 from selfrelease.decision.trials import CaseTrials, Pair
@@ -15,18 +15,20 @@ def classify_recorded(cases: Sequence[CaseTrials], policy: Policy) -> tuple[Flip
     scored = [case for case in cases if not case.fault]
     # Where no result ever varies, a few repeats must not excuse a flip that one trial would count.
     shows_noise = any(len(set(case.first)) > 1 for case in scored)
-    first_leans = Counter(case.first[0].candidate - case.first[0].main for case in scored)
+    first_directions = Counter(case.first[0].candidate - case.first[0].main for case in scored)
     flips, unproven = Flips(), []
     for case in cases:
         category: Category
         if case.fault:
             category = "unscored"
-        elif not case.lean:
+        elif not case.direction:
             category = "stable_pass" if case.passed_on_main else "stable_fail"
         else:
-            proven = _is_confirmed(case, first_leans[case.lean], len(scored), policy)
+            proven = _is_confirmed(case, first_directions[case.direction], len(scored), policy)
             at_face_value = len(case.first) == 1 or not shows_noise
-            category = ("fixed" if case.lean > 0 else "regressed") if proven or at_face_value else "noisy"
+            category = (
+                ("fixed" if case.direction > 0 else "regressed") if proven or at_face_value else "noisy"
+            )
             unproven += [case] if at_face_value and not proven else []
         flips.add(category, case)
     warnings = []
@@ -49,7 +51,11 @@ def _is_confirmed(case: CaseTrials, suspects: int, cases: int, policy: Policy) -
     Each of the two ways gets half of alpha.
     """
     halved = policy.model_copy(update={"alpha": policy.alpha / 2})
-    pairs = [(pair.candidate, pair.main) if case.lean > 0 else pair for pair in case.first]
+    pairs: list[tuple[bool, bool]] = [
+        (pair.candidate, pair.main) if case.direction > 0 else pair for pair in case.first
+    ]
     ways = [(pairs, cases), *([(pairs[1:], suspects)] if pairs[0] == (True, False) else [])]
-    bars = [(evidence, Bar.among(rivals, halved)) for evidence, rivals in ways]
-    return any(e_value(evidence, bar.alternatives) >= bar.needed for evidence, bar in bars)
+    thresholds = [(evidence, Threshold.among(rivals, halved)) for evidence, rivals in ways]
+    return any(
+        e_value(evidence, threshold.alternatives) >= threshold.needed for evidence, threshold in thresholds
+    )

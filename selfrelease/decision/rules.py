@@ -17,19 +17,24 @@ from selfrelease.decision.trials import CaseTrials, Tally
 
 Outcome = Literal["promote", "discard", "hold"]
 
+MOST_HALVINGS = 20
+
 OUTCOME_OF: dict[str, Outcome] = {
     "out-of-scope": "discard",
     "forged": "discard",
     "declined": "discard",
     "regression": "discard",
     "drift": "discard",
+    "does-not-load": "discard",
     "needs-approval": "hold",
+    "untested": "hold",
     "conflict": "hold",
     "main-moved": "hold",
     "dirty-checkout": "hold",
     "unscored": "hold",
     "budget": "hold",
     "no-evidence": "hold",
+    "blind": "hold",
     "no-gain": "discard",
     "off-target": "discard",
 }
@@ -53,13 +58,21 @@ def outcome_of(reasons: Iterable[Reason]) -> Outcome:
 
 @dataclass(frozen=True)
 class Rules:
+    """Everything that the decision on one blueprint depends on, other than the cases' trials."""
+
     policy: Policy
     intent: Intent | None
     """None for a blueprint that the change touches but is not aimed at: it need only be safe."""
+    costly: bool = True
+    """Reruns take money or minutes, so they stop as soon as the verdict is certain."""
+    discards: int = 0
+    """How often the same content was discarded before. Each halves the alpha for gains."""
+    drifted_before: bool = False
+    """An earlier gate of the same content or branch found a wide loss."""
 
     @property
     def attempts(self) -> int:
-        return self.intent.attempts if self.intent else 1
+        return (self.intent.attempts if self.intent else 1) << min(self.discards, MOST_HALVINGS)
 
     def reasons(self, flips: Flips) -> list[Reason]:
         messages = {
@@ -67,6 +80,7 @@ class Rules:
             "drift": self._drift(flips),
             "unscored": self._unscored(flips),
             "no-evidence": self._no_evidence(flips),
+            "blind": self._blind(flips),
             "no-gain": self._no_gain(flips),
             "off-target": self._off_target(flips),
         }
@@ -131,7 +145,8 @@ class Rules:
     def _unscored(self, flips: Flips) -> str | None:
         if not flips.unscored:
             return None
-        return f"{counted(len(flips.unscored), 'case')} could not be scored: {flips.unscored[0].fault}"
+        cause = flips.unscored[0].fault or "it has not run"
+        return f"{counted(len(flips.unscored), 'case')} could not be scored: {cause}"
 
     def _no_evidence(self, flips: Flips) -> str | None:
         cases = flips.cases
@@ -139,12 +154,34 @@ class Rules:
             return "There are no cases to test it with. Add some under evals/cases/ or evals/tests/."
         if flips.unscored or any(pair.main or pair.candidate for case in cases for pair in case.pairs):
             return None
-        # A search may start from an agent that passes nothing. No person or retry would lift that hold.
-        if self.intent and self.intent.round and self._no_gain(flips):
+        if self._is_fruitless_round(flips):
             return None
         return (
             f"Neither side passes any of the {counted(len(cases), 'case')}, so nothing shows that it works."
         )
+
+    def _blind(self, flips: Flips) -> str | None:
+        """Known failures are normal, so blind cases hold the gate only where the set-up looks broken."""
+        blind = [case for group in flips.blind.values() for case in group if not case.waived]
+        old = [case for case in blind if not case.added]
+        if holding := [case for case in blind if any(each.lacking for each in case.evidence.errors)]:
+            why = "the sandbox lacks something that is needed"
+        elif holding := [case for case in old if case.passed_lately]:
+            why = "passed last time"
+        elif 2 * len(old) > len(flips.cases) and not self._is_fruitless_round(flips):
+            fixes = flips.fixed + flips.likely_fixes
+            holding, why = [] if any(case.targeted for case in fixes) else old, "most of the suite"
+        if not holding:
+            return None
+        return (
+            f"The gate is blind on {counted(len(holding), 'case')} ({why}): "
+            f"{some_of(case.id for case in holding)}. Both sides end in an error: {holding[0].blind}. "
+            "Mend that, or accept a case with --waive."
+        )
+
+    def _is_fruitless_round(self, flips: Flips) -> bool:
+        """`evolve` may start from an agent that passes nothing. No person or retry would lift that hold."""
+        return bool(self.intent and self.intent.round and self._no_gain(flips))
 
     def _no_gain(self, flips: Flips) -> str | None:
         if self.intent is None or self.intent.kind == "refactor":

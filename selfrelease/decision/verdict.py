@@ -3,29 +3,15 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from selfrelease.core.trial import SIDES, Side
+from selfrelease.core.trial_log import TrialLog
+from selfrelease.core.version import Version
+from selfrelease.decision.decide import RULE
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import Outcome, Reason, Rules, by_precedence, outcome_of
 
 Mode = Literal["release", "check", "rollback"]
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What one side did with a case, cut to a size fit for reports."""
-
-    text: str
-    trace: list[dict[str, Any]] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Exhibit:
-    """A case as a person needs to see it to judge a flip."""
-
-    input: str
-    expected: str
-    main: Answer
-    candidate: Answer
 
 
 @dataclass
@@ -43,10 +29,23 @@ class Comparison:
 
     rules: Rules
     flips: Flips
-    exhibits: dict[str, Exhibit] = field(default_factory=dict)
+    trials: TrialLog = field(default_factory=TrialLog)
     retired: list[str] = field(default_factory=list)
-    main_effort: Effort = field(default_factory=Effort)
-    candidate_effort: Effort = field(default_factory=Effort)
+    efforts: dict[Side, Effort] = field(default_factory=lambda: {side: Effort() for side in SIDES})
+    versions: dict[Side, Version] = field(default_factory=dict)
+    private: bool = False
+    """Its trials may hold live data, which stays on this machine."""
+    load_errors: list[str] = field(default_factory=list)
+    """What is wrong with the candidate's functions that do not load, or do not fit their descriptors."""
+    not_compared: list[str] = field(default_factory=list)
+    """The cases of another harness for which main's side has no result."""
+
+
+@dataclass(frozen=True)
+class RefusalCount:
+    status: int
+    message: str
+    calls: int
 
 
 @dataclass(frozen=True)
@@ -101,6 +100,8 @@ class Verdict:
     mode: Mode = "release"
     rollback: Rollback | None = None
     diff: str = ""
+    refusals: list[RefusalCount] = field(default_factory=list)
+    rule: int = RULE
 
     @property
     def moves_main(self) -> bool:
@@ -109,6 +110,17 @@ class Verdict:
     @property
     def outcome(self) -> Outcome:
         return outcome_of(self.reasons)
+
+    def published(self) -> "Verdict":
+        """The verdict as it may leave this machine: without what may hold live data."""
+        if not any(each.private for each in self.blueprints.values()):
+            return self
+        blueprints = {
+            name: replace(each, trials=each.trials.withheld(), private=False) if each.private else each
+            for name, each in self.blueprints.items()
+        }
+        refusals = [replace(each, message="withheld as live data") for each in self.refusals]
+        return replace(self, blueprints=blueprints, refusals=refusals)
 
     def because(self, *reasons: Reason) -> "Verdict":
         return replace(self, reasons=by_precedence([*self.reasons, *reasons]))

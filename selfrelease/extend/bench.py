@@ -12,39 +12,44 @@ from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.functions import function_path
 from selfrelease.core.errors import OutageError
 from selfrelease.core.text import clip
+from selfrelease.core.trial import Failure, Sample, Trial
 from selfrelease.extend.checks import Check
 from selfrelease.extend.coverage import Coverage
 from selfrelease.extend.written_tests import Test, test_file
-from selfrelease.runner.build import Build, Tests
-from selfrelease.runner.deployment import Run
-from selfrelease.runner.runner import Runner
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.runner.harness import Harness
 
 DRAFT_TESTS = "test_draft.py"
+DRAFT = Sample("draft")
 MAX_OUTCOME_CHARACTERS = 400
-MAX_TRIALS_SHOWN = 12
+MAX_TESTS_SHOWN = 12
 FAILURES_WITH_LOCALS = 2
+
+_NOT_RUN = Failure("timeout", "was not run, as an earlier test gave no answer in time")
 
 
 @dataclass(frozen=True)
-class Trial:
+class TestResult:
+    """One test of a draft, with its trial."""
+
     check: Test
     passed: bool
-    run: Run
+    trial: Trial
 
     @property
     def outcome(self) -> str:
         """Equal for two implementations that did the same."""
-        failure = self.run.failure
+        failure = self.trial.failure
         if failure is None:
-            return json.dumps(self.run.output, sort_keys=True)
+            return json.dumps(self.trial.output, sort_keys=True)
         return failure.types[0] if failure.types else failure.message.partition("\n")[0]
 
     def describe(self) -> str:
-        failure = self.run.failure
+        failure = self.trial.failure
         if self.passed:
             return f"PASS {self.check}"
         if failure is None:
-            what = f"it returned {self.run.output!r}"
+            what = f"it returned {self.trial.output!r}"
         elif "ModuleNotFoundError" in failure.message:
             what = f"{failure.message}. That package is not installed and will not be: do without it"
         else:
@@ -64,32 +69,34 @@ class _Watched(BaseModel):
 
 
 class Bench:
-    def __init__(self, runner: Runner, name: str) -> None:
-        self._runner, self._name = runner, name
-        self._seen: dict[tuple[str, str], Trial] = {}
+    def __init__(self, harness: Harness, name: str) -> None:
+        self._harness, self._name = harness, name
+        self._seen: dict[tuple[str, str], TestResult] = {}
 
-    def run(self, source: str, checks: Sequence[Test]) -> list[Trial]:
+    def run(self, source: str, checks: Sequence[Test]) -> list[TestResult]:
         fresh = [check for check in checks if (source, check.as_test()) not in self._seen]
-        for check, run in self._runs(source, fresh):
-            self._seen[source, check.as_test()] = Trial(check, self._passed(check, run), run)
+        for check, trial in self._trials(source, fresh):
+            self._seen[source, check.as_test()] = TestResult(check, self._passed(check, trial), trial)
         return [replace(self._seen[source, check.as_test()], check=check) for check in checks]
 
     def passes(self, source: str, checks: Sequence[Test]) -> bool:
-        return all(trial.passed for trial in self.run(source, checks))
+        return all(result.passed for result in self.run(source, checks))
 
-    def report(self, source: str, trials: Sequence[Trial]) -> list[str]:
+    def report(self, source: str, tested: Sequence[TestResult]) -> list[str]:
         """For a model to read: the failures first, and the first of those with their local values."""
-        shown = sorted(trials, key=lambda trial: trial.passed)[:MAX_TRIALS_SHOWN]
+        shown = sorted(tested, key=lambda result: result.passed)[:MAX_TESTS_SHOWN]
         ran = [
-            each for each in shown if not each.run.failure or each.run.failure.kind in ("exception", "test")
+            each
+            for each in shown
+            if not each.trial.failure or each.trial.failure.kind in ("exception", "test")
         ]
         failed = [each.check for each in ran if not each.passed][:FAILURES_WITH_LOCALS]
         values = {
             check.call: "".join(map(_locals_line, watched.frames))
             for check, watched in zip(failed, self._watch(source, failed), strict=True)
         }
-        redact = self._runner.environment.redact
-        return [redact(trial.describe() + values.get(trial.check.call, "")) for trial in shown]
+        scrub = self._harness.session.scrubber.scrub
+        return [scrub(result.describe() + values.get(result.check.call, "")) for result in shown]
 
     def coverage(self, source: str, checks: Sequence[Test]) -> Coverage:
         return Coverage.of(
@@ -99,41 +106,39 @@ class Bench:
     def _watch(self, source: str, checks: Sequence[Test]) -> list[_Watched]:
         """In runs of their own, since tracing is slow enough to turn a pass into a timeout."""
         found = []
-        for _, run in self._runs(source, checks, watching=function_path(self._name)):
+        for _, trial in self._trials(source, checks, watching=function_path(self._name)):
             try:
-                found.append(_Watched.model_validate(run.output))
+                found.append(_Watched.model_validate(trial.output))
             except ValidationError:
                 found.append(_Watched())
         return found
 
-    def _runs(
+    def _trials(
         self, source: str, checks: Sequence[Test], watching: str | None = None
-    ) -> Iterator[tuple[Test, Run]]:
+    ) -> Iterator[tuple[Test, Trial]]:
         if not checks:
             return
-        main = self._runner.judge
-        version = main.with_files({function_path(self._name): source})
+        main = self._harness.evals
+        draft = main.with_files({function_path(self._name): source})
         tests = None
         if as_tests := [check for check in checks if not check.is_data]:
             with_tests = main.with_files({f"{layout.TESTS}/{DRAFT_TESTS}": test_file(self._name, as_tests)})
-            tests = Tests(with_tests.files(layout.TESTS))
-        with contextlib.closing(Build(self._runner.environment, version)) as build:
-            hung: Run | None = None
+            tests = with_tests.files(layout.TESTS)
+        with contextlib.closing(self._harness.runner(draft)) as runner:
+            hung = False
             for check in checks:
+                case = _case_of(check, tests)
                 # One timeout says enough, and each would take its full limit.
-                run = hung or build.attempt(
-                    _case_of(check), "draft", None if check.is_data else tests, watching
-                )
-                if run.fault:
-                    raise OutageError(run.fault)
-                if run.failure and run.failure.kind == "timeout":
-                    hung = Run.failed("timeout", "was not run, as an earlier test gave no answer in time")
-                yield check, run
+                [trial] = [Trial(case.id, failure=_NOT_RUN)] if hung else runner.run([case], DRAFT, watching)
+                if trial.fault:
+                    raise OutageError(str(trial.fault))
+                hung = bool(trial.failure and trial.failure.kind == "timeout")
+                yield check, trial
 
-    def _passed(self, check: Test, run: Run) -> bool:
-        passed = self._runner.scoring.score(_case_of(check), run).passed
+    def _passed(self, check: Test, trial: Trial) -> bool:
+        passed = bool(self._harness.scorer.score(_case_of(check), trial, DRAFT).passed)
         if isinstance(check, Check) and check.is_data and isinstance(check.expected, str):
-            return passed and run.output == check.expected
+            return passed and trial.output == check.expected
         return passed
 
 
@@ -144,7 +149,7 @@ def _locals_line(frame: _Frame) -> str:
     )
 
 
-def _case_of(check: Test) -> Case:
+def _case_of(check: Test, tests: Snapshot | None = None) -> Case:
     if isinstance(check, Check) and check.is_data:
         return Case.from_row({**check.as_row(), "scorer": "exact"}, str(check))
-    return Case.of_test(f"{DRAFT_TESTS}::{check.test_name}", DRAFT_TESTS)
+    return Case.of_test(f"{DRAFT_TESTS}::{check.test_name}", DRAFT_TESTS, tests)

@@ -8,7 +8,7 @@ from selfrelease.extend.checks import Check
 from selfrelease.extend.imports import missing_imports
 from selfrelease.extend.requirement import RESULT, Requirement
 from selfrelease.extend.written_tests import Test, WrittenTest
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 
 HOLDS = "condition_holds"
 MOST_CALLS_A_TEST = 20
@@ -16,9 +16,9 @@ MOST_CALLS_A_TEST = 20
 
 class Conditions:
     def __init__(
-        self, runner: Runner, requirement: Requirement, examples: Sequence[Check], log: list[str]
+        self, harness: Harness, requirement: Requirement, examples: Sequence[Check], log: list[str]
     ) -> None:
-        self._bench, self._requirement, self._log = Bench(runner, HOLDS), requirement, log
+        self._bench, self._requirement, self._log = Bench(harness, HOLDS), requirement, log
         returning = [example for example in examples if not example.raises]
         self.before = [each for each in requirement.preconditions if self._fits(each, returning)]
         self.after = [each for each in requirement.postconditions if self._fits(each, returning)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from selfrelease.extend.bench import Bench, Trial
+from selfrelease.extend.bench import Bench, TestResult
 from selfrelease.extend.checks import Check
 from selfrelease.extend.written_tests import Test
 
@@ -57,12 +57,12 @@ class Evidence:
                     f"Dropped `{check}`: it contradicts `{standing}`, which a {standing.author} wrote."
                 )
 
-    def settle(self, source: str) -> list[Trial]:
+    def settle(self, source: str) -> list[TestResult]:
         """Overturns the model's tests that the evidence is against, and gives the results of the rest."""
         while self._bench.passes(source, self.ground_truth):
             witnesses = self._witnesses_of(source)
-            failed = [trial for trial in self._bench.run(source, self.checks) if not trial.passed]
-            disputed = [trial.check for trial in failed if not self._weigh(trial, witnesses)]
+            failed = [result for result in self._bench.run(source, self.checks) if not result.passed]
+            disputed = [result.check for result in failed if not self._weigh(result, witnesses)]
             if not disputed:
                 break
             if self._witness_attempts >= WITNESS_ATTEMPTS or len(witnesses) >= WITNESSES:
@@ -89,20 +89,20 @@ class Evidence:
             witnesses.remove(source)
         return witnesses
 
-    def _weigh(self, trial: Trial, witnesses: Sequence[str]) -> bool:
+    def _weigh(self, result: TestResult, witnesses: Sequence[str]) -> bool:
         """Whether the dispute is over: the test is upheld, changed or dropped."""
-        check = trial.check
-        if trial.run.failure and trial.run.failure.kind not in ("exception", "test"):
+        check = result.check
+        if result.trial.failure and result.trial.failure.kind not in ("exception", "test"):
             return True  # code that does not load, hangs or crashes is at fault whatever the test says
         others = [self._bench.run(witness, [check])[0] for witness in witnesses]
         if any(other.passed for other in others) or self._is_defended(check):
             return True
-        agreed = _agreed(trial, others)
+        agreed = _agreed(result, others)
         if agreed is None:
             return False
         may_change = not check.raises or check.call in self._indispensable
-        if isinstance(check, Check) and check.is_data and may_change and not agreed.run.failure:
-            self._by_call[check.call] = changed = replace(check, expected=agreed.run.output, raises=None)
+        if isinstance(check, Check) and check.is_data and may_change and not agreed.trial.failure:
+            self._by_call[check.call] = changed = replace(check, expected=agreed.trial.output, raises=None)
             self.log.append(f"Changed `{check}` to `{changed}`: two independent implementations give that.")
         else:
             self._drop(check, "two independent implementations fail it in the same way")
@@ -120,13 +120,13 @@ class Evidence:
 
     def _seek_advocate(self, source: str, disputed: Sequence[Test]) -> None:
         """Code written to pass the tests. It counts only if it also passes all that `source` does."""
-        passed = [trial.check for trial in self._bench.run(source, self.checks) if trial.passed]
+        passed = [result.check for result in self._bench.run(source, self.checks) if result.passed]
         while self._advocate_attempts < ADVOCATE_ATTEMPTS:
             self._advocate_attempts += 1
             advocate = self._ask_advocate()
             if not (advocate and self._bench.passes(advocate, passed)):
                 continue
-            if any(trial.passed for trial in self._bench.run(advocate, disputed)):
+            if any(result.passed for result in self._bench.run(advocate, disputed)):
                 self._advocates.append(advocate)
                 return
 
@@ -139,7 +139,7 @@ class Evidence:
             self.log.append(f"Dropped `{check}`: {why}.")
 
 
-def _agreed(draft: Trial, witnesses: Sequence[Trial]) -> Trial | None:
+def _agreed(draft: TestResult, witnesses: Sequence[TestResult]) -> TestResult | None:
     """What two of them did alike. Two witnesses can outvote the draft."""
     pairs = combinations([draft, *witnesses], 2)
     return next((one for one, other in pairs if one.outcome == other.outcome), None)

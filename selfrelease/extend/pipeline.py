@@ -13,7 +13,7 @@ from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.roles import Feedback, Roles
 from selfrelease.extend.written_tests import Test
 from selfrelease.llm.engine import UnusableReplyError
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 
 ITERATIONS = 6
 DRAFTS_AN_ITERATION = 4
@@ -38,17 +38,17 @@ class Accepted:
 class Pipeline:
     def __init__(
         self,
-        runner: Runner,
+        harness: Harness,
         requirement: Requirement,
         known: Sequence[Check],
         indispensable: Collection[str] = (),
     ) -> None:
-        self._say, self._name = runner.session.progress.say, requirement.name
-        self._bench = Bench(runner, requirement.name)
+        self._say, self._name = harness.session.progress.say, requirement.name
+        self._bench = Bench(harness, requirement.name)
         self._evidence = Evidence(self._bench, known, self._independent_draft, self._advocate, indispensable)
         examples = self._evidence.ground_truth[-MAX_EXAMPLES_SHOWN:]
-        self._conditions = Conditions(runner, requirement, examples, self._evidence.log)
-        self._roles = Roles(runner.session.engine, runner.judge, requirement, examples)
+        self._conditions = Conditions(harness, requirement, examples, self._evidence.log)
+        self._roles = Roles(harness.session.engine, harness.evals, requirement, examples)
         self._has_unit_tests = False
 
     def run(self, iterations: int = ITERATIONS) -> Accepted:
@@ -99,7 +99,9 @@ class Pipeline:
         return self._roles.write_advocate(self._evidence.open_to_dispute)
 
     def _review(self, source: str) -> str | None:
-        failed = [trial for trial in self._bench.run(source, self._evidence.ground_truth) if not trial.passed]
+        failed = [
+            result for result in self._bench.run(source, self._evidence.ground_truth) if not result.passed
+        ]
         if failed:  # no adjudicator could say otherwise, so none is paid
             return "\n".join(self._bench.report(source, failed))
         if objection := self._objection("intermediate", source):
@@ -117,10 +119,10 @@ class Pipeline:
         self._has_unit_tests = True
 
     def _objection(self, stage: str, source: str) -> str | None:
-        trials = self._evidence.settle(source)
+        tested = self._evidence.settle(source)
         if stage == "final" and not self._shows_that_it_works():
             return NO_TEST_LEFT
-        return self._roles.objection(stage, source, self._bench.report(source, trials))
+        return self._roles.objection(stage, source, self._bench.report(source, tested))
 
     def _shows_that_it_works(self) -> bool:
         """Tests that expect only errors, or only an empty result, would pass code that does nothing."""

@@ -15,9 +15,9 @@ from selfrelease.extend.integration import integrate, known_checks
 from selfrelease.extend.pipeline import ITERATIONS, Accepted, Pipeline, RejectedError
 from selfrelease.extend.requirement import Request, Requirement, specify
 from selfrelease.llm.engine import UnusableReplyError
-from selfrelease.release.proposal import keep_transcript, make_candidate
+from selfrelease.release.proposal import keep_transcript, make_candidate, notes_to_commit
 from selfrelease.report.text import one_line
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.session import Session
 
 
@@ -32,7 +32,7 @@ class ProposedFunction:
 class Context:
     """Main, pinned, with all that writing a function against it needs."""
 
-    runner: Runner
+    harness: Harness
     base: str
 
     def propose(
@@ -42,9 +42,9 @@ class Context:
         iterations: int = ITERATIONS,
         indispensable: Collection[str] = (),
     ) -> ProposedFunction:
-        session, main = self.runner.session, self.runner.judge
+        session, main = self.harness.session, self.harness.evals
         session.progress.say(f"{requirement.signature}: {requirement.behaviour}")
-        accepted = Pipeline(self.runner, requirement, known, indispensable).run(iterations)
+        accepted = Pipeline(self.harness, requirement, known, indispensable).run(iterations)
         version = integrate(main, requirement, accepted)
         scope = list(map(main.inner_path, version.snapshot.changed_from(main.snapshot)))
         if not scope:
@@ -61,16 +61,16 @@ class Context:
         }
         if accepted.revisions:
             notes["revised-tests.md"] = "".join(f"- {line}\n" for line in accepted.revisions)
-        slug = layout.slug_of(requirement.name)
+        slug, notes = layout.slug_of(requirement.name), notes_to_commit(session, main, notes)
         return ProposedFunction(
             make_candidate(session.project, self.base, version, intent, slug, notes), requirement, accepted
         )
 
     def _kind(self, requirement: Requirement, accepted: Accepted) -> Kind:
-        current = self.runner.judge.text(function_path(requirement.name))
+        current = self.harness.evals.text(function_path(requirement.name))
         if not current:
             return "feature"
-        return "refactor" if Bench(self.runner, requirement.name).passes(current, accepted.checks) else "fix"
+        return "refactor" if Bench(self.harness, requirement.name).passes(current, accepted.checks) else "fix"
 
 
 @contextlib.contextmanager
@@ -82,11 +82,11 @@ def context_for(session: Session, blueprint: str | None, topic: str) -> Iterator
     for role in ("dispatcher", "tester", "coder", "adjudicator"):
         engine.model(role)
     engine.take_transcript()  # what went before may hold a user's input, and is no part of the candidate
-    with Runner(session, main) as runner:
+    with Harness(session, main) as harness:
         try:
-            yield Context(runner, base)
+            yield Context(harness, base)
         except (RejectedError, UnusableReplyError) as error:
-            transcript = keep_transcript(project, topic, engine.take_transcript())
+            transcript = keep_transcript(session, topic, engine.take_transcript())
             raise NoCandidateError(
                 f"No function was accepted. The last feedback: {one_line(str(error), 600)}",
                 f"The transcript is in {transcript}. More --example calls, or a stronger model, may help.",
@@ -97,7 +97,7 @@ def propose_function(
     session: Session, request: Request, blueprint: str | None = None, iterations: int = ITERATIONS
 ) -> ProposedFunction:
     with context_for(session, blueprint, request.name or "function") as context:
-        main = context.runner.judge
+        main = context.harness.evals
         session.progress.say("Stating the requirement")
         requirement = specify(session.engine, main, request)
         return context.propose(

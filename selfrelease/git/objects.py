@@ -37,6 +37,18 @@ def store_files(repository: Repository, files: Mapping[str, bytes]) -> Snapshot:
     return Snapshot(repository, entries)
 
 
+def store_folder(repository: Repository, folder: Path) -> Snapshot:
+    """All files under a folder of our own, by their paths from it. One git process stores them all."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    listing = b"".join(os.fsencode(path) + b"\n" for path in files)
+    blobs = repository.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listing).split()
+    entries = {
+        path.relative_to(folder).as_posix(): Entry(FILE, blob, path.stat().st_size)
+        for path, blob in zip(files, blobs, strict=True)
+    }
+    return Snapshot(repository, entries)
+
+
 def write_tree(snapshot: Snapshot) -> str:
     rows = [f"{entry.mode} {entry.blob}\t{path}\0" for path, entry in snapshot.entries.items()]
     with scratch_index() as index:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from selfrelease.audit.history import AuditRecord, History
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import clip
@@ -15,7 +16,7 @@ from selfrelease.decision.flips import Flips
 from selfrelease.decision.verdict import Usage, Verdict
 from selfrelease.git.diffs import changed_lines
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.candidate import CANDIDATE_PREFIX
+from selfrelease.report.examples import examples_of
 
 PLAN = "plan.json"
 MAX_BROKEN_SHOWN = 2
@@ -122,12 +123,11 @@ class EarlierAttempts:
             lines.append(
                 f"Cases fixed: {len(flips.fixed) + len(flips.likely_fixes)}. Cases broken: {len(broken)}."
             )
-            exhibits = verdict.blueprints[self._blueprint].exhibits
-            shown = [exhibits[case.id] for case in broken if case.id in visible and case.id in exhibits]
-            for exhibit in shown[:MAX_BROKEN_SHOWN]:
+            shown = [case for case in broken if case.id in visible][:MAX_BROKEN_SHOWN]
+            for example in examples_of(verdict.blueprints[self._blueprint], shown).values():
                 given, wanted, got = (
                     clip(each, MAX_VALUE_CHARACTERS)
-                    for each in (exhibit.input, exhibit.expected, exhibit.candidate.text)
+                    for each in (example.input, example.expected, example.candidate.text)
                 )
                 lines.append(f"It broke {given}: expected {wanted}, got {got}")
         return "\n".join(filter(None, lines))
@@ -155,6 +155,7 @@ class EarlierAttempts:
 _REFUSALS = {
     "regression": "it broke cases that passed before.",
     "drift": "the agent got less reliable overall.",
+    "does-not-load": "a function would not load, or did not fit its descriptor.",
     "no-gain": "it fixed no case, other than any that it quoted.",
     "off-target": "it did not fix the symptoms that it named.",
 }

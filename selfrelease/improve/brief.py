@@ -9,12 +9,12 @@ from selfrelease.core.text import as_json, clip, some_of
 from selfrelease.improve.context import Passage, choose_passages
 from selfrelease.improve.diagnose import Diagnosis
 from selfrelease.improve.edits import Draft
-from selfrelease.improve.observe import Observed, Record
+from selfrelease.improve.observe import Observed, TrialRecord
 from selfrelease.llm.prompts import Messages, render
 from selfrelease.llm.search import as_many_as_fit
 from selfrelease.release.memorising import quoted_cases
-from selfrelease.runner.runner import Runner
-from selfrelease.scoring.scorer import Result
+from selfrelease.runner.harness import Harness
+from selfrelease.runner.symptoms import FailedCase
 
 FAILURES_SHOWN, PASSES_SHOWN, LESSONS_SHOWN = 6, 2, 3
 MAX_VALUE_CHARACTERS = 300
@@ -36,19 +36,17 @@ class Brief:
 
     @classmethod
     def of(
-        cls, runner: Runner, draft: Draft, observed: Observed, diagnosis: Diagnosis, lessons: Sequence[str]
+        cls, harness: Harness, draft: Draft, observed: Observed, diagnosis: Diagnosis, lessons: Sequence[str]
     ) -> "Brief":
-        room = runner.session.engine.settings.context_characters
+        room = harness.session.engine.settings.context_characters
         by_id = {record.id: record for record in observed.failures}
         rows = [pattern.representatives for pattern in diagnosis.patterns]
         typical = [
             by_id[row[place]] for place in range(max(map(len, rows))) for row in rows if place < len(row)
         ]
-        cases = {each.case.id: each.case for each in observed.results}
+        cases = {case.id: case for case, _ in observed.visible}
         demands = (
-            cases[each.id].fields.get("rubric")
-            or runner.judge.settings.rubric
-            or runner.scoring.demand(cases[each.id])
+            harness.scorer.rubric_of(cases[each.id]) or harness.scorer.demand(cases[each.id])
             for each in typical
         )
         patterns = (
@@ -67,8 +65,10 @@ class Brief:
         )
         room -= ROOM_FOR_THE_TASK + sum(len(turn["content"]) for turn in brief.prompt("none"))
         files = draft.files()
-        central = _central(draft, files, [each for each in observed.results if each.case.id in by_id])
-        safe = _without_copies_of_cases(runner, observed, files, central)
+        central = _central(
+            draft, files, [(case, trial) for case, trial in observed.visible if case.id in by_id]
+        )
+        safe = _without_copies_of_cases(harness, observed, files, central)
         passages = choose_passages(safe, central, " ".join(brief.failures), room)
         hidden = sorted(files.keys() - {passage.path for passage in passages})
         return replace(brief, passages=passages, left_out=clip(some_of(hidden, 8), 400))
@@ -78,27 +78,27 @@ class Brief:
         return render(__package__, "synthesizer", brief=self, task=task, **values)
 
 
-def _central(draft: Draft, files: Collection[str], failures: Sequence[Result]) -> dict[str, list[str]]:
+def _central(draft: Draft, files: Collection[str], failures: Sequence[FailedCase]) -> dict[str, list[str]]:
     """The prompt, the entry, the functions under test, and wherever a failure was raised."""
     central: dict[str, list[str]] = defaultdict(list, {layout.SYSTEM_PROMPT: []})
     module, _, entry = (draft.version.spec.entry or "").partition(":")
     for path in files:
         if f"/{path}".endswith(f"/{module.replace('.', '/')}.py"):
             central[path].append(entry.rpartition(".")[2])
-    for each in failures:
-        if name := each.case.function:
+    for case, trial in failures:
+        if name := case.function:
             central[f"{layout.FUNCTIONS}/{name}.py"].append(name)
-        for frame in each.run.failure.frames if each.run.failure else ():
+        for frame in trial.failure.frames if trial.failure else ():
             central[frame.partition(":")[0]].append(frame.rpartition(" ")[2])
     return dict(central)
 
 
 def _without_copies_of_cases(
-    runner: Runner, observed: Observed, files: Mapping[str, str], central: Collection[str]
+    harness: Harness, observed: Observed, files: Mapping[str, str], central: Collection[str]
 ) -> dict[str, str]:
     """An included file that quotes unseen cases may be the one that the sealed set was split from."""
-    visible = {result.case.id for result in observed.results}
-    cases = runner.judge.cases
+    visible = {case.id for case, _ in observed.visible}
+    cases = harness.evals.cases
     unseen = [case for case in cases if case.id not in visible][:UNSEEN_CASES_SOUGHT]
     return {
         path: text for path, text in files.items() if path in central or not quoted_cases(unseen, cases, text)
@@ -119,7 +119,7 @@ def _how_it_runs(draft: Draft) -> str:
     return f"The agent is a chat model with {prompts}.{parameters}"
 
 
-def _shown(record: Record) -> str:
+def _shown(record: TrialRecord) -> str:
     values = {"input": record.input, "expected": record.expected, "got": record.error or record.output}
     values |= {"last step": record.steps[-1]} if record.steps and not record.passed else {}
     return as_json(

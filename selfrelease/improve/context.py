@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from selfrelease.improve.observe import Record
+from selfrelease.improve.observe import TrialRecord
 from selfrelease.llm.search import shortlist
 
 PASSAGE_CHARACTERS = 1500
@@ -25,7 +25,7 @@ class Passage:
         return len(self.text) + 3 * len(self.path) + FRAMING_CHARACTERS
 
 
-def one_of_each_first(records: Sequence[Record]) -> list[Record]:
+def one_of_each_first(records: Sequence[TrialRecord]) -> list[TrialRecord]:
     by_symptom = defaultdict(list)
     for record in records:
         by_symptom[record.symptom].append(record)

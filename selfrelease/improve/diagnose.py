@@ -1,10 +1,9 @@
 """Step 2: a model writes a script over the records, and the script's output is the diagnosis."""
 
-import contextlib
 import inspect
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -22,8 +21,8 @@ from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.llm.parsing import parse_python, python_blocks
 from selfrelease.llm.prompts import render
 from selfrelease.llm.search import as_many_as_fit
-from selfrelease.runner.deployment import Deployment
-from selfrelease.runner.environment import Environment
+from selfrelease.runner.harness import Harness
+from selfrelease.runner.session import Session
 
 SCRIPT_ATTEMPTS = 3
 SAMPLE_RECORDS = 3
@@ -57,8 +56,7 @@ class _Group(BaseModel):
     cases: list[str]
 
 
-def diagnose(environment: Environment, observed: Observed, previous_script: str | None) -> Diagnosis:
-    session = environment.session
+def diagnose(session: Session, observed: Observed, previous_script: str | None) -> Diagnosis:
     room = session.engine.settings.context_characters
     reference = previous_script if previous_script and len(previous_script) < room // 4 else _plain_script()
     counts = dict(Counter(record.symptom for record in observed.failures).most_common(20))
@@ -78,7 +76,7 @@ def diagnose(environment: Environment, observed: Observed, previous_script: str 
                 failed = clip(script, room // 4) if problem else None
                 messages = render(__package__, "diagnoser", **values, failed=failed, problem=problem)
                 script = session.engine.ask("diagnoser", messages, _script_in)
-            output = _run(environment, script, observed)
+            output = _run(session, script, observed)
             patterns = _patterns(output, observed)
         except UnusableReplyError as error:
             return by_plain_counts(observed, str(error))
@@ -107,19 +105,19 @@ def _script_in(reply: str) -> str:
     return blocks[-1].strip() + "\n"
 
 
-def _run(environment: Environment, script: str, observed: Observed) -> Any:
+def _run(session: Session, script: str, observed: Observed) -> Any:
     """In a tree of its own: no blueprint, no network, no passed variable and no model."""
-    empty = Blueprint("diagnosis", Snapshot(environment.judge.snapshot.repository, {}))
+    empty = Blueprint("diagnosis", Snapshot(session.project.repository, {}))
     tree = empty.with_files({"diagnostic.py": script, layout.GATE_SETTINGS: "max_calls_per_case: 0\n"})
-    bare = replace(environment, judge=tree, passed_variables={})
-    with contextlib.closing(Deployment(bare, tree.runtime_in(tree.snapshot))) as deployment:
-        subject = {"kind": "callable", "module": "diagnostic", "name": "diagnose"}
-        run = deployment.run(subject, {"args": [[each.as_json() for each in observed.records]]}, None)
-    if run.fault:
-        raise environment.session.engine.halt or OutageError(run.fault)
-    if run.failure:
-        raise ValueError(" at ".join([run.failure.message, *run.failure.frames[-1:]]))
-    return run.output
+    subject = {"kind": "callable", "module": "diagnostic", "name": "diagnose"}
+    job = {"args": [[each.as_json() for each in observed.records]]}
+    with Harness(session, tree) as harness:
+        trial = harness.runner(tree).call(subject, ("diagnosis", job))
+    if trial.fault:
+        raise session.engine.halt or OutageError(str(trial.fault))
+    if trial.failure:
+        raise ValueError(" at ".join([trial.failure.message, *trial.failure.frames[-1:]]))
+    return trial.output
 
 
 def _patterns(output: Any, observed: Observed) -> list[Pattern]:

@@ -8,8 +8,7 @@ from selfrelease.improve.attempts import Attempt, EarlierAttempts, PlanNote
 from selfrelease.improve.propose import NothingFailsError, Task, propose_fix
 from selfrelease.improve.stopping import Stop, stop_signal
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.gate import decide_unless_declined
-from selfrelease.release.promotion import apply
+from selfrelease.release.gate import gate_unless_declined
 from selfrelease.runner.session import Session
 
 ROUNDS = 8
@@ -73,6 +72,4 @@ class Evolution:
         )
         candidate = Candidate.pin(project, branch)
         objection = self.review(candidate, plan) if self.review else None
-        return Attempt(
-            name, plan, apply(candidate, decide_unless_declined(self.session, candidate, objection))
-        )
+        return Attempt(name, plan, gate_unless_declined(self.session, candidate, objection))

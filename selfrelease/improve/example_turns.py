@@ -5,8 +5,7 @@ from collections import Counter
 from selfrelease.blueprint.cases import Case
 from selfrelease.core.text import as_json
 from selfrelease.improve.observe import Observed
-from selfrelease.runner.runner import Runner
-from selfrelease.scoring.scorer import Result
+from selfrelease.runner.harness import Harness
 
 MOST_AN_ANSWER = 3
 FEWEST_AN_ANSWER = 2
@@ -15,23 +14,25 @@ MAX_CHARACTERS = 6000
 """Every later call of the agent pays for them."""
 
 
-def choose_examples(runner: Runner, observed: Observed, discards: int) -> list[Case]:
+def choose_examples(harness: Harness, observed: Observed, discards: int) -> list[Case]:
     """Failures first, spread evenly over the answers, since a model copies the skew of its examples.
 
     At most half of the cases are used, as one that is quoted cannot count as fixed. Each discard
     makes the next choice smaller.
     """
-    standing = runner.judge.example_turns
+    standing = harness.evals.example_turns
     known = {as_json(turn["input"]) for turn in standing}
     shown = Counter(as_json(turn["output"]) for turn in standing)
-    usable = [each for each in observed.results if _shows_an_answer(runner, each)]
+    usable = [
+        (case, bool(trial.passed)) for case, trial in observed.visible if _shows_an_answer(harness, case)
+    ]
     taken: Counter[str] = Counter()
     ranked = []
-    for place, result in sorted(enumerate(usable), key=lambda each: each[1].passed):
-        given, answer = as_json(result.case.fields["input"]), as_json(result.case.expected)
-        wanted = FEWEST_AN_ANSWER - shown[answer] if result.passed else max(MOST_AN_ANSWER - discards, 1)
+    for place, (case, passed) in sorted(enumerate(usable), key=lambda each: each[1][1]):
+        given, answer = as_json(case.fields["input"]), as_json(case.expected)
+        wanted = FEWEST_AN_ANSWER - shown[answer] if passed else max(MOST_AN_ANSWER - discards, 1)
         if given not in known and taken[answer] < wanted:
-            ranked.append((taken[answer], result.passed, place, len(given) + len(answer)))
+            ranked.append((taken[answer], passed, place, len(given) + len(answer)))
             known.add(given)
             taken[answer] += 1
 
@@ -40,13 +41,13 @@ def choose_examples(runner: Runner, observed: Observed, discards: int) -> list[C
         if size <= room:
             chosen.append(place)
             room -= size
-    if all(usable[place].passed for place in chosen):
+    if all(usable[place][1] for place in chosen):
         return []
-    return [usable[place].case for place in sorted(chosen)]
+    return [usable[place][0] for place in sorted(chosen)]
 
 
-def _shows_an_answer(runner: Runner, result: Result) -> bool:
+def _shows_an_answer(harness: Harness, case: Case) -> bool:
     """A pattern, or a list of fragments, says what to look for and not what to reply."""
-    case, scorer = result.case, runner.scoring.scorer_of(result.case)
+    scorer = harness.scorer.scorer_of(case)
     fragments = scorer in ("contains", "icontains") and isinstance(case.expected, list)
     return "input" in case.fields and case.expected is not None and scorer != "regex" and not fragments

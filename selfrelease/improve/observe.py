@@ -8,10 +8,11 @@ from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.splits import input_key, unseen_ids
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import as_json, clip
-from selfrelease.runner.runner import Runner
+from selfrelease.core.trial import Trial
+from selfrelease.core.trial_log import TrialLog, TrialWriter
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.suite import Suite
-from selfrelease.runner.symptoms import Labeller
-from selfrelease.scoring.scorer import Result
+from selfrelease.runner.symptoms import FailedCase, Labeller
 from selfrelease.scoring.taxonomy import Taxonomy
 
 FEWEST_LABELLED, MOST_LABELLED = 16, 256
@@ -22,8 +23,8 @@ MAX_STEPS = 6
 
 
 @dataclass(frozen=True)
-class Record:
-    """One run, as the diagnostic script and the synthesizer get it."""
+class TrialRecord:
+    """One trial, as the diagnostic script and the synthesizer get it."""
 
     id: str
     passed: bool
@@ -44,16 +45,16 @@ class Record:
 class Observed:
     """Nothing here comes from an unseen case, except for the counts."""
 
-    records: list[Record]
+    records: list[TrialRecord]
     """The labelled failures, then passing runs to hold them against."""
-    results: list[Result]
-    """Of every case that the proposer may see, in a shuffled order."""
+    visible: list[tuple[Case, Trial]]
+    """Every case that the proposer may see, in a shuffled order, with its worst trial less the trace."""
     taxonomy: Taxonomy
     failing: int
     cases: int
 
     @property
-    def failures(self) -> list[Record]:
+    def failures(self) -> list[TrialRecord]:
         return [record for record in self.records if not record.passed]
 
     @property
@@ -61,31 +62,44 @@ class Observed:
         return "".join(as_json(each.as_json()) + "\n" for each in self.failures)
 
 
-def observe(runner: Runner, taxonomy: Taxonomy) -> Observed:
-    main = runner.judge
-    build = runner.build(main)
-    suite = Suite.of(main, [build])
-    if not suite.cases:
+def observe(harness: Harness, taxonomy: Taxonomy) -> Observed:
+    main = harness.evals
+    runner = harness.runner(main)
+    cases = Suite.of(main, [runner]).cases
+    if not cases:
         raise InputError(
             f"{main.name} has no cases to learn from", f"Add some under {main.path('evals/cases')}/."
         )
-    trials = runner.results(build, suite, main.settings.trials)
-    runner.require_scored(trials)
-    worst = {each.case.id: each for each in sorted(trials, key=lambda each: not each.passed)}
-    unseen = unseen_ids(suite.cases, main.settings.unseen_share)
-    visible = [worst[case.id] for case in sorted(suite.cases, key=input_key) if case.id not in unseen]
+    writer = TrialWriter(len(cases), harness.session.scrubber)
+    trials = harness.run_suite(runner, cases, writer)
+    harness.require_scored(trials)
+    worst = {each.case: each for each in sorted(trials, key=lambda each: not each.passed)}
+    unseen = unseen_ids(cases, main.settings.unseen_share)
+    visible = [(case, worst[case.id]) for case in sorted(cases, key=input_key) if case.id not in unseen]
 
-    labeller = Labeller(runner, taxonomy)
-    labelled = _label_until_saturated(labeller, [each for each in visible if not each.passed])
-    passing = [each for each in visible if each.passed][:MOST_PASSING_RECORDS]
-    records = [_record(runner, labeller, each) for each in [*labelled, *passing]]
+    labeller = Labeller(harness, taxonomy)
+    failing = _whole_trials(writer.log, [case for case, trial in visible if not trial.passed][:MOST_LABELLED])
+    passing = _whole_trials(
+        writer.log, [case for case, trial in visible if trial.passed][:MOST_PASSING_RECORDS]
+    )
+    records = [
+        _record(harness, labeller, *each) for each in [*_label_until_saturated(labeller, failing), *passing]
+    ]
     return Observed(records, visible, taxonomy, sum(not each.passed for each in worst.values()), len(worst))
 
 
-def _label_until_saturated(labeller: Labeller, failures: Sequence[Result]) -> Sequence[Result]:
+def _whole_trials(log: TrialLog, cases: Sequence[Case]) -> list[tuple[Case, Trial]]:
+    """Each case's worst trial, with its trace, and scrubbed."""
+    found = {
+        case: logged.trial("main", passed=False) for case, logged in log.cases(each.id for each in cases)
+    }
+    return [(case, trial) for case in cases if (trial := found[case.id])]
+
+
+def _label_until_saturated(labeller: Labeller, failures: Sequence[FailedCase]) -> Sequence[FailedCase]:
     """In doubling batches, each offered the labels of those before, until few new ones appear."""
     done = 0
-    while done < min(len(failures), MOST_LABELLED):
+    while done < len(failures):
         batch = failures[done : max(2 * done, 1)]
         before = {finding.symptom for finding in labeller.findings.values()}
         labeller.label(batch)
@@ -98,22 +112,23 @@ def _label_until_saturated(labeller: Labeller, failures: Sequence[Result]) -> Se
     return failures[:done]
 
 
-def _record(runner: Runner, labeller: Labeller, result: Result) -> Record:
+def _record(harness: Harness, labeller: Labeller, case: Case, trial: Trial) -> TrialRecord:
     def shown(text: str | None) -> str:
-        return clip(runner.environment.redact(text or ""), MAX_FIELD_CHARACTERS)
+        return clip(text or "", MAX_FIELD_CHARACTERS)
 
-    case, seen, finding = result.case, labeller.observation(result), labeller.findings.get(result.case.id)
-    return Record(
+    scrub = harness.session.scrubber.scrub
+    seen, finding = labeller.critic_input(case, trial), labeller.findings.get(case.id)
+    return TrialRecord(
         id=case.id,
-        passed=result.passed,
+        passed=bool(trial.passed),
         symptom=finding.symptom if finding else "none",
-        description=finding.description if finding else "",
-        input=shown(seen.input),
-        expected=shown(seen.reference if _has_reference(case) else runner.scoring.expectation(case)),
+        description=shown(finding.description if finding else ""),
+        input=shown(scrub(seen.input)),
+        expected=shown(scrub(seen.reference if _has_reference(case) else harness.scorer.expectation(case))),
         output=shown(seen.output),
         # Unlike the critic, the proposer may see where in the code it happened.
-        error=shown(result.describe() if result.run.failure else ""),
-        steps=[shown(f"{kind}: {text}") for step in seen.steps[-MAX_STEPS:] for kind, text in step.items()],
+        error=shown(trial.describe() if trial.failure else ""),
+        steps=[shown(f"{kind}: {text}") for kind, text in seen.steps[-MAX_STEPS:]],
         tags=case.tags,
     )
 

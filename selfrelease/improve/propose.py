@@ -17,9 +17,9 @@ from selfrelease.improve.example_turns import choose_examples
 from selfrelease.improve.observe import Observed, observe
 from selfrelease.improve.synthesize import ADD_EXAMPLES, Plan, Synthesizer
 from selfrelease.llm.engine import UnusableReplyError
-from selfrelease.release.proposal import keep_transcript, make_candidate
+from selfrelease.release.proposal import keep_transcript, make_candidate, notes_to_commit
 from selfrelease.report.text import one_line
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.session import Session
 
 SCRIPT = "diagnostic.py"
@@ -50,18 +50,18 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
             f"{main.name} has no file that may be changed" + (" within --scope" if task.scope else ""),
             "Give paths from the blueprint's folder, such as 'prompts/*'. evals/ is never changed.",
         )
-    with Runner(session, main) as runner:
-        observed = observe(runner, earlier.history.taxonomy(main.name))
+    with Harness(session, main) as harness:
+        observed = observe(harness, earlier.history.taxonomy(main.name))
         _require_failures(observed)
         session.progress.say(f"Diagnosing: {observed.failing:,} of {counted(observed.cases, 'case')} fail")
         previous_script = (earlier.history.latest_note(main.name, SCRIPT) or b"").decode(errors="replace")
-        diagnosis = diagnose(runner.environment, observed, previous_script)
+        diagnosis = diagnose(session, observed, previous_script)
         for pattern in diagnosis.patterns:
             session.progress.say(f"  {pattern.prevalence:.0%} {pattern.symptom}: {pattern.trigger}")
         if diagnosis.fell_back:
             session.progress.say(f"Plain counts stand in. {diagnosis.fell_back}")
         session.progress.say("Writing a candidate")
-        plan, draft = _synthesize(runner, draft, observed, diagnosis, earlier)
+        plan, draft = _synthesize(harness, draft, observed, diagnosis, earlier)
 
     intent = Intent(
         kind="fix",
@@ -80,8 +80,6 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
         usage=session.usage().since(spent_before),
     )
     notes = {
-        PLAN: note.model_dump_json(indent=1) + "\n",
-        TAXONOMY: observed.taxonomy.to_json(),
         SCRIPT: diagnosis.script,
         "diagnostic-output.json": _as_file(diagnosis.output),
         "diagnosis.json": _as_file(
@@ -90,6 +88,9 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
         "critic.jsonl": observed.records_jsonl,
         "transcript.md": session.engine.take_transcript(),
     }
+    public_note = note.model_copy(update={"cause": ""}) if main.settings.is_private else note
+    notes = notes_to_commit(session, main, notes)
+    notes |= {PLAN: public_note.model_dump_json(indent=1) + "\n", TAXONOMY: observed.taxonomy.to_json()}
     return make_candidate(project, base, draft.version, intent, layout.slug_of(plan.summary), notes), note
 
 
@@ -104,15 +105,15 @@ def _require_failures(observed: Observed) -> None:
 
 
 def _synthesize(
-    runner: Runner, draft: Draft, observed: Observed, diagnosis: Diagnosis, earlier: EarlierAttempts
+    harness: Harness, draft: Draft, observed: Observed, diagnosis: Diagnosis, earlier: EarlierAttempts
 ) -> tuple[Plan, Draft]:
-    engine, discards = runner.session.engine, earlier.discards()
-    visible = {result.case.id for result in observed.results}
+    engine, discards = harness.session.engine, earlier.discards()
+    visible = {case.id for case, _ in observed.visible}
     lessons = [earlier.lesson_of(attempt, visible) for attempt in discards[:LESSONS_SHOWN]]
-    examples = choose_examples(runner, observed, len(discards)) if draft.takes_examples else []
+    examples = choose_examples(harness, observed, len(discards)) if draft.takes_examples else []
     synthesizer = Synthesizer(
         engine,
-        Brief.of(runner, draft, observed, diagnosis, lessons),
+        Brief.of(harness, draft, observed, diagnosis, lessons),
         draft,
         symptoms=list(dict.fromkeys(pattern.symptom for pattern in diagnosis.patterns)),
         examples=examples,
@@ -121,7 +122,7 @@ def _synthesize(
     try:
         plan, draft = synthesizer.synthesize(earlier.gated_digests() | {draft.version.digest})
     except UnusableReplyError as error:
-        transcript = keep_transcript(runner.session.project, runner.judge.name, engine.take_transcript())
+        transcript = keep_transcript(harness.session, harness.evals.name, engine.take_transcript())
         raise NoCandidateError(
             f"No candidate could be made. {one_line(str(error), 600)}", f"The transcript is in {transcript}."
         ) from None

@@ -1,6 +1,7 @@
 """Counts what a command spends, and refuses the call that could pass a limit."""
 
 import threading
+from collections import Counter
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -39,6 +40,8 @@ class Budget:
         self._open: list[Reservation] = []
         self._dearest_call: dict[str, float] = {}
         self.calls = self.replayed_calls = self.tokens = 0
+        self.refusals: Counter[tuple[int, str]] = Counter()
+        """The requests that a provider refused, by its status and its words."""
         self.usd: float | None = 0.0 if prices else None
         """None where a model that was called has no price."""
 
@@ -77,6 +80,10 @@ class Budget:
     def count_replays(self, calls: int) -> None:
         with self._changed:
             self.replayed_calls += calls
+
+    def count_refusal(self, status: int, message: str) -> None:
+        with self._changed:
+            self.refusals[status, message] += 1
 
     def _affordable(self, model: str, request_bytes: int, output_cap: int | None) -> Reservation | None:
         if self._max_usd is None:

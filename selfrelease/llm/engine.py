@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from selfrelease.core.errors import InputError
+from selfrelease.core.errors import InputError, SelfreleaseError
 from selfrelease.core.text import clip
 from selfrelease.llm.budget import Budget
 from selfrelease.llm.parsing import ShapeT, parse_shape
@@ -50,12 +50,14 @@ class Engine:
         self._providers: dict[Endpoint, Provider] = {}
 
     def provider(self, role: Role | None = None) -> Provider:
-        endpoint = self.settings.endpoint_for(role)
+        return self.provider_at(self.settings.endpoint_for(role))
+
+    def provider_at(self, endpoint: Endpoint) -> Provider:
         with self._lock:
             return self._providers.setdefault(endpoint, Provider(endpoint, self.budget))
 
     @property
-    def halt(self) -> Exception | None:
+    def halt(self) -> SelfreleaseError | None:
         return next((provider.halt for provider in list(self._providers.values()) if provider.halt), None)
 
     @property

@@ -1,27 +1,28 @@
-"""One endpoint: retries, rate limits, the budget, and whose fault a failure is."""
+"""One provider's endpoint, behind retries, a rate limit and the budget."""
 
 import contextlib
 import email.utils
 import json
-import random
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from selfrelease.core.errors import InputError, OutageError, SelfreleaseError
 from selfrelease.llm.budget import Budget
 from selfrelease.llm.replies import Content, Reply, content_of, lacks_usage
+from selfrelease.llm.request import Request
 from selfrelease.llm.throttle import Throttle
 
 if TYPE_CHECKING:
     import openai
+    import tenacity
 
 OPENAI_URL = "https://api.openai.com/v1"
 ATTEMPTS = 4
 CONNECT_SECONDS = 5
-FIRST_PAUSE_SECONDS = 0.4
+FIRST_PAUSE_SECONDS = 0.25
 LONGEST_RETRY_AFTER = 120
 FAILED_CALLS_BEFORE_HALT = 3
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -36,10 +37,21 @@ class Endpoint:
     timeout: float
 
 
+class Response(NamedTuple):
+    reply: Reply
+    content: Content
+    seconds: float
+    """How long the provider took over it, without our own retries and queues."""
+
+
 class _RetryableError(Exception):
     def __init__(self, problem: str, retry_after: float | None = None, *, rate_limited: bool = False) -> None:
         super().__init__(problem)
         self.retry_after, self.rate_limited = retry_after, rate_limited
+
+    @property
+    def is_too_long_to_wait(self) -> bool:
+        return (self.retry_after or 0) > LONGEST_RETRY_AFTER
 
 
 class Provider:
@@ -51,56 +63,83 @@ class Provider:
         self._lock = threading.Lock()
         self._client: openai.OpenAI | None = None
         self._failed_in_a_row = self._answered = 0
-        self._cap_name = "max_tokens"
 
-    def post(self, path: str, request: dict[str, Any]) -> tuple[Reply, Content]:
-        """A whole reply, or a 4xx that this request caused. Anything else raises OutageError."""
-        attempt, answered_before = 0, self._answered
-        while True:
-            try:
-                return self._attempt(path, request, pause=FIRST_PAUSE_SECONDS * 2**attempt)
-            except _RetryableError as error:
-                # A rate limit that lets other calls through is a queue, not an outage.
-                if not (error.rate_limited and self._answered > answered_before):
-                    attempt += 1
-                answered_before = self._answered
-                if attempt == ATTEMPTS or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
-                    raise self._give_up(error) from None
-                if not error.rate_limited:
-                    time.sleep(
-                        error.retry_after or FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.3, 0.6)
-                    )
+    def post(self, path: str, body: dict[str, Any]) -> tuple[Reply, Content]:
+        """Sends one of our own requests, and counts it if it is refused."""
+        reply, content, _ = self.send(Request(path, body))
+        if reply.status != 200:
+            self.budget.count_refusal(reply.status, reply.error()["message"])
+        return reply, content
 
-    def _attempt(self, path: str, request: dict[str, Any], pause: float) -> tuple[Reply, Content]:
+    def send(self, request: Request) -> Response:
+        """A whole reply, or a refusal: a 4xx that may be this request's fault. Else raises OutageError."""
+        try:
+            return self._retrying()(self._attempt, request)
+        except _RetryableError as error:
+            outage = OutageError(
+                f"{self.endpoint.url} {error}", "Run the same command again when it is back."
+            )
+            self._failed_in_a_row += 1
+            if self._failed_in_a_row >= FAILED_CALLS_BEFORE_HALT or error.is_too_long_to_wait:
+                self.halt = self.halt or outage
+            raise outage from None
+
+    def _retrying(self) -> "tenacity.Retrying":
+        import tenacity  # a gate with no model calls need not pay for it
+
+        growing = tenacity.wait_exponential(FIRST_PAUSE_SECONDS, 8) + tenacity.wait_random(
+            0, FIRST_PAUSE_SECONDS
+        )
+        failures, answered = 0, self._answered
+
+        def error_of(state: tenacity.RetryCallState) -> Any:
+            return state.outcome and state.outcome.exception()
+
+        def should_stop(state: tenacity.RetryCallState) -> bool:
+            nonlocal failures, answered
+            # A rate limit that lets other calls through is a queue, not an outage.
+            failures += not (error_of(state).rate_limited and self._answered > answered)
+            answered = self._answered
+            return failures >= ATTEMPTS or bool(error_of(state).is_too_long_to_wait)
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_RetryableError),
+            stop=should_stop,
+            wait=lambda state: error_of(state).retry_after or growing(state),
+            reraise=True,
+        )
+
+    def _attempt(self, request: Request) -> Response:
         with self._throttle.slot():
             if self.halt:
                 raise self.halt
             try:
-                return self._buy(path, request)
+                return self._within_budget(request)
             except _RetryableError as error:
-                if error.rate_limited and (error.retry_after or 0) <= LONGEST_RETRY_AFTER:
-                    self._throttle.back_off(pause if error.retry_after is None else error.retry_after)
+                if error.rate_limited and not error.is_too_long_to_wait:
+                    self._throttle.back_off(error.retry_after or FIRST_PAUSE_SECONDS)
                 raise
             except SelfreleaseError as error:
                 self.halt = self.halt or error
                 raise
 
-    def _buy(self, path: str, request: dict[str, Any]) -> tuple[Reply, Content]:
-        own_cap = next((request[name] for name in CAP_NAMES if isinstance(request.get(name), int)), None)
-        answers = request["n"] if isinstance(request.get("n"), int) and request["n"] > 0 else 1
-        most_output = 1 if path == "/embeddings" else own_cap and max(own_cap, 1) * answers
-        reservation = self.budget.reserve(str(request.get("model")), len(json.dumps(request)), most_output)
-        sent = dict(request)
-        cap_name = "max_output_tokens" if path == "/responses" else self._cap_name
+    def _within_budget(self, request: Request) -> Response:
+        body = dict(request.body)
+        own_cap = next((name for name in CAP_NAMES if isinstance(body.get(name), int)), None)
+        answers = body["n"] if isinstance(body.get("n"), int) and body["n"] > 0 else 1
+        most_output = (
+            1 if request.path == "/embeddings" else max(body[own_cap], 1) * answers if own_cap else None
+        )
+        reservation = self.budget.reserve(request.model, len(json.dumps(body)), most_output)
         if reservation.output_cap:
-            sent = {name: value for name, value in sent.items() if name not in CAP_NAMES}
-            sent[cap_name] = max(reservation.output_cap // answers, 1)
-        if lacks_usage(path, request):
-            sent["stream_options"] = {"include_usage": True}
+            usual_cap = "max_output_tokens" if request.path == "/responses" else "max_completion_tokens"
+            body[own_cap or usual_cap] = max(reservation.output_cap // answers, 1)
+        if lacks_usage(request.path, body):
+            body["stream_options"] = {"include_usage": True}
 
         content, answered = Content(), False
         try:
-            reply = self._send(path, sent)
+            reply, seconds = self._over_http(replace(request, body=body))
             if answered := reply.status == 200:
                 content = content_of(reply)
         except ValueError as error:
@@ -108,24 +147,26 @@ class Provider:
         finally:
             self.budget.settle(reservation, content.tokens, answered=answered)
 
-        if not answered:
-            if reservation.output_cap and cap_name == "max_tokens" and cap_name in reply.error()["message"]:
-                self._cap_name = "max_completion_tokens"  # reasoning models know only this one
-                return self._buy(path, request)
-            return reply, content
         if reservation.output_cap and content.truncated:
             raise self.budget.exhausted()
-        self._answered += 1
-        self._failed_in_a_row = 0
-        self._throttle.succeeded()
-        return reply, content
+        if answered:
+            self._answered += 1
+            self._failed_in_a_row = 0
+            self._throttle.succeeded()
+        return Response(reply, content, seconds)
 
-    def _send(self, path: str, request: dict[str, Any]) -> Reply:
+    def _over_http(self, request: Request) -> tuple[Reply, float]:
         import httpx2  # these take most of a second, which a gate with no model calls need not pay
         import openai
 
+        client, started = self._connect(), time.monotonic()
         try:
-            response = self._connect().post(path, body=request, cast_to=httpx2.Response)
+            response = client.post(
+                "?".join(filter(None, [request.path, request.query])),
+                body=request.body,
+                cast_to=httpx2.Response,
+                options={"headers": request.headers},
+            )
         except openai.APIStatusError as error:
             response = error.response
         except openai.APIConnectionError as error:
@@ -134,22 +175,22 @@ class Provider:
                     f"gave no reply in {self.endpoint.timeout:g} s (SELFRELEASE_MODEL_TIMEOUT raises that)"
                 ) from None
             raise _RetryableError(f"cannot be reached ({error.__cause__ or error})") from None
-        body = response.content
-        if response.status_code != 200 and self.endpoint.key:
+        seconds, body = time.monotonic() - started, response.content
+        if response.status_code != 200 and self.endpoint.key:  # the agent is about to see it
             body = body.replace(self.endpoint.key.encode(), b"[key]")
         reply = Reply(response.status_code, response.headers.get("content-type", "application/json"), body)
         if reply.status != 200:
-            self._blame_provider(reply, _retry_after(response.headers))
-        return reply
+            self._raise_if_outage(reply, _retry_after(response.headers))
+        return reply, seconds
 
-    def _blame_provider(self, reply: Reply, retry_after: float | None) -> None:
+    def _raise_if_outage(self, reply: Reply, retry_after: float | None) -> None:
         error = reply.error()
         problem = f"answered {reply.status} ({error['message']})"
         if reply.status == 402 or error.get("type") in SPENT_QUOTA or error.get("code") in SPENT_QUOTA:
             raise OutageError(
                 f"The quota at {self.endpoint.url} is spent: it {problem}", "Top it up, then rerun."
             )
-        if reply.status in (401, 403):
+        if reply.status == 401:
             raise OutageError(f"{self.endpoint.url} {problem}", f"Check {self.endpoint.key_variable}.")
         if reply.status in (408, 409, 429) or not 400 <= reply.status < 500:
             raise _RetryableError(problem, retry_after, rate_limited=reply.status == 429)
@@ -170,16 +211,6 @@ class Provider:
                 timeout=openai.Timeout(self.endpoint.timeout, connect=CONNECT_SECONDS),
             )
             return self._client
-
-    def _give_up(self, error: _RetryableError) -> OutageError:
-        outage = OutageError(f"{self.endpoint.url} {error}", "Run the same command again when it is back.")
-        self._failed_in_a_row += 1
-        if (
-            self._failed_in_a_row >= FAILED_CALLS_BEFORE_HALT
-            or (error.retry_after or 0) > LONGEST_RETRY_AFTER
-        ):
-            self.halt = self.halt or outage
-        return outage
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

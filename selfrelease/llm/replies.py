@@ -1,4 +1,4 @@
-"""Reads a provider's reply, streamed or not, from any of the APIs that the broker serves."""
+"""Reads a provider's reply, streamed or not, from any of the APIs that the proxy serves."""
 
 import json
 from dataclasses import dataclass, field
@@ -15,14 +15,6 @@ class Reply:
     status: int
     content_type: str
     body: bytes
-
-    def to_bytes(self) -> bytes:
-        return self.content_type.encode() + b"\n" + self.body
-
-    @classmethod
-    def from_bytes(cls, stored: bytes) -> "Reply":
-        content_type, _, body = stored.partition(b"\n")
-        return cls(200, content_type.decode(), body)
 
     def error(self) -> dict[str, Any]:
         """The provider's own account of a refusal, with at least a message."""

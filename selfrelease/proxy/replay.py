@@ -1,39 +1,81 @@
-"""Buys each reply once. Callers that want the same one at the same time wait for one call."""
+"""Stores models' replies, and replays one where the same sample of the same case sends the same request."""
 
-import threading
+import json
 from collections.abc import Callable
-from concurrent.futures import Future
+from dataclasses import dataclass, replace
 
 from selfrelease.core.cache import Cache
+from selfrelease.core.keys import key_of
+from selfrelease.core.scrubber import Scrubber
+from selfrelease.core.trial import Sample
 from selfrelease.llm.budget import Budget
+from selfrelease.proxy.concurrency import Concurrency
+
+
+@dataclass(frozen=True)
+class StoredReply:
+    body: str
+    content_type: str = ""
+    seconds: float = 0
+    gate: str | None = None
+    """The gate that it was sent for."""
+    may_go_to_disk: bool = True
+    replayed: bool = False
+
+    def is_stale_for(self, sample: Sample) -> bool:
+        return self.gate != sample.gate
 
 
 class Replay:
-    def __init__(self, cache: Cache, budget: Budget) -> None:
-        self._cache, self._budget = cache, budget
-        self._lock = threading.Lock()
-        self._in_flight: dict[str, Future[bytes]] = {}
+    """Each gate has replies of its own. Those of its first pass are also shared with later commands.
 
-    def fetch(self, key: str, buy: Callable[[], bytes]) -> bytes:
-        """What `buy` raises reaches everyone who waited for it, and is not kept."""
-        with self._lock:
-            stored = self._cache.get(key)
-            pending = self._in_flight.get(key)
-            if stored is None and pending is None:
-                own = self._in_flight[key] = Future()
-        if stored is None and pending is not None:
-            stored = pending.result()
-        if stored is not None:
+    Only main's side may start from the shared ones. The candidate gets those that main has used, so
+    that none of its own earlier runs can pass for a new one.
+    """
+
+    def __init__(
+        self, cache: Cache, budget: Budget, scrubber: Scrubber, concurrency: Concurrency, *, on_disk: bool
+    ) -> None:
+        self._cache, self._budget, self._scrubber, self._on_disk = cache, budget, scrubber, on_disk
+        self.concurrency = concurrency
+        self._in_memory: dict[str, StoredReply] = {}
+
+    def fetch(
+        self, sample: Sample | None, case: str, request: str, send: Callable[[], StoredReply]
+    ) -> StoredReply:
+        """`request` is a hash of all that can change the reply. With no sample, nothing is stored."""
+        if sample is None:
+            return send()
+        own, shared = _key(sample, case, request), _key(replace(sample, gate=None), case, request)
+        reply = self._get(own)
+        if reply is None and sample.replays_earlier and (reply := self._get(shared)):
+            self._put({own}, reply)
+        if reply is not None:
             self._budget.count_replays(1)
-            return stored
-        try:
-            bought = buy()
-            self._cache.put(key, bought)
-            own.set_result(bought)
-            return bought
-        except BaseException as error:
-            own.set_exception(error)
-            raise
-        finally:
-            with self._lock:
-                del self._in_flight[key]
+            return replace(reply, replayed=True)
+        with self.concurrency.sending(case):
+            reply = replace(send(), gate=sample.gate)
+        self._put({own, shared} if sample.name.startswith("first") else {own}, reply)
+        return reply
+
+    def has(self, sample: Sample, case: str, request: str) -> bool:
+        return self._get(_key(sample, case, request)) is not None
+
+    def _get(self, key: str) -> StoredReply | None:
+        if key in self._in_memory:
+            return self._in_memory[key]
+        if (stored := self._cache.get(key)) is None:
+            return None
+        body, *rest = json.loads(stored)
+        return StoredReply(self._scrubber.restore(body), *rest)
+
+    def _put(self, keys: set[str], reply: StoredReply) -> None:
+        if self._on_disk and reply.may_go_to_disk:
+            row = [self._scrubber.scrub(reply.body), reply.content_type, reply.seconds, reply.gate]
+            self._cache.put_many(dict.fromkeys(keys, json.dumps(row).encode()))
+        else:
+            self._in_memory |= dict.fromkeys(keys, reply)
+
+
+def _key(sample: Sample, case: str, request: str) -> str:
+    return key_of("reply", sample.gate, sample.name, case, request)

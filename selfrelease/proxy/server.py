@@ -1,19 +1,30 @@
-"""Serves the OPENAI_BASE_URL of one run of one case, and keeps the time that the case spends waiting."""
+"""The HTTP server behind one trial's OPENAI_BASE_URL. It keeps the time that the trial spends waiting."""
 
 import abc
 import contextlib
 import json
+import re
 import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler
-from typing import Any
 
 from selfrelease.llm.replies import Reply
+from selfrelease.llm.request import PATHS, Request
 
-PATHS = ("/chat/completions", "/responses", "/embeddings", "/completions")
 MAX_REQUEST_BYTES = 32 << 20
+MAX_DEPTH = 100
 MAX_CONNECTIONS = 256
+
+_NOT_PASSED_ON = re.compile(
+    # How it travels, which our own client settles.
+    r"host|connection|keep-alive|te|expect|upgrade|transfer-encoding|content-.*|accept(-encoding)?|proxy-.*"
+    # Credentials.
+    r"|authorization|cookie|.*api-key|openai-(organization|project)"
+    # Ids and client versions, which differ between equal requests.
+    r"|user-agent|x-stainless-.*|.*[-_]id|.*idempotency-key|trace(parent|state)|.*-trace|baggage|b3|x-b3-.*"
+    r"|x-datadog-.*|.*(client|sdk)-version"
+)
 
 
 class ProxyServer(abc.ABC):
@@ -43,13 +54,13 @@ class ProxyServer(abc.ABC):
             self.abandoned |= self._waiting > 0
             self._changed.wait_for(lambda: not self._waiting)
 
-    def answer(self, path: str, request: dict[str, Any]) -> Reply:
+    def answer(self, request: Request) -> Reply:
         with self._changed:
             if not self._waiting:
                 self._waiting_since = time.monotonic()
             self._waiting += 1
         try:
-            return self._reply_to(path, request)
+            return self._reply_to(request)
         finally:
             with self._changed:
                 self._waiting -= 1
@@ -58,7 +69,7 @@ class ProxyServer(abc.ABC):
                 self._changed.notify_all()
 
     @abc.abstractmethod
-    def _reply_to(self, path: str, request: dict[str, Any]) -> Reply: ...
+    def _reply_to(self, request: Request) -> Reply: ...
 
     def _serve(self, connection: socket.socket, token: str) -> None:
         with connection, contextlib.suppress(OSError):
@@ -68,8 +79,16 @@ class ProxyServer(abc.ABC):
 
 
 def error_reply(status: int, message: str) -> Reply:
-    error = {"error": {"message": message, "type": "selfrelease_broker"}}
+    error = {"error": {"message": message, "type": "selfrelease_proxy"}}
     return Reply(status, "application/json", json.dumps(error).encode())
+
+
+def _check_depth(value: object, levels: int) -> None:
+    if isinstance(value, dict | list):
+        if not levels:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, levels - 1)
 
 
 class _Exchange(BaseHTTPRequestHandler):
@@ -78,13 +97,13 @@ class _Exchange(BaseHTTPRequestHandler):
     timeout = 60
     wbufsize = -1
 
-    def __init__(self, connection: socket.socket, switchboard: ProxyServer, token: str) -> None:
-        self._switchboard, self._token = switchboard, token
+    def __init__(self, connection: socket.socket, proxy: ProxyServer, token: str) -> None:
+        self._proxy, self._token = proxy, token
         super().__init__(connection, ("sandbox", 0), None)  # type: ignore[arg-type]
 
     def do_POST(self) -> None:
         reply = self._reply()
-        self._switchboard.abandoned |= self._client_left()
+        self._proxy.abandoned |= self._client_left()
         self.send_response_only(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))
@@ -98,21 +117,35 @@ class _Exchange(BaseHTTPRequestHandler):
     def _reply(self) -> Reply:
         length = self.headers.get("Content-Length", "0")
         if not length.isdecimal() or len(length) > 12 or int(length) > MAX_REQUEST_BYTES:
+            self._skip_body(int(length[:12]) if length.isdecimal() else 0)
             return error_reply(413, f"A request may hold {MAX_REQUEST_BYTES >> 20} MB at most.")
-        body = self.rfile.read(int(length))
-        path = self.path.removeprefix("/v1")
+        content = self.rfile.read(int(length))
+        path, _, query = self.path.removeprefix("/v1").partition("?")
         if self.headers.get("Authorization") != f"Bearer {self._token}":
             return error_reply(401, "Use the OPENAI_API_KEY that is set inside the sandbox.")
         if self.command != "POST" or path not in PATHS:
-            return error_reply(404, f"The broker serves only POST to {', '.join(PATHS)}.")
+            return error_reply(404, f"The proxy serves only POST to {', '.join(PATHS)}.")
         try:
-            request = json.loads(body)
-            json.dumps(request, ensure_ascii=False, allow_nan=False).encode()
-        except (ValueError, RecursionError):
-            request = None
-        if not isinstance(request, dict):
+            body = json.loads(content)
+            json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+            _check_depth(body, MAX_DEPTH)
+        except RecursionError:
+            return error_reply(400, f"A request's values may be nested {MAX_DEPTH} deep at most.")
+        except ValueError:
+            body = None
+        if not isinstance(body, dict):
             return error_reply(400, "The request must be a JSON object, sent with a Content-Length.")
-        return self._switchboard.answer(path, request)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        passed_on = {name: value for name, value in headers.items() if not _NOT_PASSED_ON.fullmatch(name)}
+        if not all(each.isascii() and each.isprintable() for each in (query, *passed_on.values())):
+            return error_reply(400, "The query and the headers must be plain ASCII.")
+        return self._proxy.answer(Request(path, body, query, passed_on))
+
+    def _skip_body(self, length: int) -> None:
+        """A client that is cut off while it sends would see a reset connection, and not our reply."""
+        length = min(length, 16 * MAX_REQUEST_BYTES)
+        while length and (chunk := self.rfile.read(min(length, 1 << 20))):
+            length -= len(chunk)
 
     def _client_left(self) -> bool:
         self.connection.setblocking(False)

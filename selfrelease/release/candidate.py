@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from selfrelease.audit.trail import AUDIT_BRANCH
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project
+from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import clip, some_of
@@ -15,8 +17,6 @@ from selfrelease.git.diffs import diff
 from selfrelease.git.objects import MergeConflictError, merged_tree
 from selfrelease.git.snapshot import Snapshot
 
-CANDIDATE_PREFIX = "rc/"
-AUDIT_BRANCH = "selfrelease/audit"
 MAX_DIFF_CHARACTERS = 500_000
 
 
@@ -74,6 +74,19 @@ class Candidate:
         return clip(whole, MAX_DIFF_CHARACTERS)
 
     @cached_property
+    def configs(self) -> tuple[Config, Config]:
+        """selfrelease.yaml before and after."""
+        if layout.CONFIG not in self.changed:
+            return self.project.config, self.project.config
+        before, after = (
+            load_yaml(layout.CONFIG, side.read(layout.CONFIG)).as_(Config)
+            if layout.CONFIG in side
+            else Config()
+            for side in (self.before, self.after)
+        )
+        return before, after
+
+    @cached_property
     def intent_path(self) -> str | None:
         paths = [path for path in self.changed if layout.is_intent(path) and path in self.after]
         if len(paths) > 1 and self.mode == "check":  # a merge queue joins several changes
@@ -102,14 +115,6 @@ class Candidate:
         """The blueprint that holds the intent."""
         place = layout.locate(self.intent_path or "")
         return place[0] if place else None
-
-
-def content_changes(blueprints: list[str], before: Snapshot, after: Snapshot) -> list[str]:
-    """By which a change is known again once it is squashed."""
-    return [
-        " ".join([name, *(Blueprint(name, side).content_key for side in (before, after))])
-        for name in blueprints
-    ]
 
 
 def _branch_to_gate(project: Project, named: str | None) -> tuple[str, str]:

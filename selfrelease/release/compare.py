@@ -2,36 +2,44 @@
 
 from pathlib import Path
 
-from selfrelease.core.text import clip, counted, some_of
+from selfrelease.core.scrubber import Scrubber
+from selfrelease.core.text import counted, some_of
+from selfrelease.core.trial import SIDES, Score, Trial
+from selfrelease.core.trial_log import TrialWriter
 from selfrelease.decision.policy import Intent, Kind, Policy
 from selfrelease.decision.recorded import classify_recorded
 from selfrelease.decision.rules import Rules
-from selfrelease.decision.trials import CaseTrials, Pair
-from selfrelease.decision.verdict import Answer, Comparison, Exhibit, Verdict
-from selfrelease.release.result_files import Recorded, match_results
+from selfrelease.decision.trials import CaseTrials, Pair, TrialSummary, summaries_of
+from selfrelease.decision.verdict import Comparison, Verdict
+from selfrelease.release.result_files import ImportedTrial, match_results
 
 NAME = "results"
 
 
 def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
-    cases, exhibits, not_compared, uneven = [], {}, [], 0
+    cases, not_compared, uneven = [], [], 0
     matched = match_results(base, candidate)
+    writer = TrialWriter(len(matched), Scrubber())
     overlap = any(case.old for case in matched)
     for case in matched:
-        old, new = case.old, case.new
-        trials = CaseTrials(case.id, added=case.added, critical=case.critical, fault=case.fault)
+        old, new, fault = case.old, case.new, case.fault
+        trials = CaseTrials(case.id, added=case.added, critical=case.critical)
         if case.added and kind == "feature":  # only a feature may claim that the base would have failed
-            old = [Recorded(case.id, False, "not run")] * len(new)
-        if not old and not trials.fault:
+            old = [ImportedTrial(case.id, False, "not run")] * len(new)
+        if not old and not fault:
             not_compared.append(case.id)
             if overlap and all(each.passed for each in new):  # it cannot be a regression
                 continue
-            trials.fault = f"{case.id} has no result in {base} to compare with."
-        if not trials.fault:
-            pairs = zip(old, new, strict=False)
-            trials.first = [Pair(bool(one.passed), bool(other.passed)) for one, other in pairs]
-        if trials.lean:
-            exhibits[case.id] = _exhibit(old, new, main_passed=trials.lean < 0)
+            fault = f"{case.id} has no result in {base} to compare with."
+        if fault:
+            trials.add(TrialSummary("candidate", "first", 0, passed=None, error=fault))
+        else:
+            pairs = (Pair(bool(one.passed), bool(other.passed)) for one, other in zip(old, new, strict=False))
+            trials.add(*summaries_of(pairs, "first"))
+        if trials.evidence.balance:
+            writer.describe([(case.id, new[0].input, new[0].expected)])
+            for side, imported in zip(SIDES, (old, new), strict=True):
+                writer.add(side, map(_as_trial, imported))
         uneven += bool(trials.first) and len(old) != len(new)
         cases.append(trials)
     flips, warnings = classify_recorded(cases, policy)
@@ -49,14 +57,10 @@ def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
         warnings.append(f"{counted(uneven, 'case')} had more trials on one side. Only pairs were used.")
     intent = Intent(kind=kind, summary=f"a {kind}, against {base}")
     rules = Rules(policy, intent)
-    verdict = Verdict(
-        str(candidate), intent, blueprints={NAME: Comparison(rules, flips, exhibits)}, warnings=warnings
-    )
+    comparison = Comparison(rules, flips, writer.log, not_compared=not_compared)
+    verdict = Verdict(str(candidate), intent, blueprints={NAME: comparison}, warnings=warnings)
     return verdict.because(*rules.reasons(flips))
 
 
-def _exhibit(old: list[Recorded], new: list[Recorded], *, main_passed: bool) -> Exhibit:
-    main = next(trial for trial in old if trial.passed == main_passed)
-    candidate = next(trial for trial in new if trial.passed != main_passed)
-    answers = (Answer(clip(trial.output)) for trial in (main, candidate))
-    return Exhibit(clip(candidate.input), clip(candidate.expected), *answers)
+def _as_trial(imported: ImportedTrial) -> Trial:
+    return Trial(imported.id, scores=(Score("imported", bool(imported.passed)),), excerpt=imported.output)

@@ -1,147 +1,132 @@
-"""Runs a suite on both sides in pairs, and reruns whatever the decision code asks for."""
+"""Runs one blueprint on both sides, for as long as `decide` wants more trials."""
 
-import itertools
-import json
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from selfrelease.blueprint.cases import Case
 from selfrelease.core.keys import key_of
 from selfrelease.core.text import clip
-from selfrelease.decision.confirm import Stage, confirm
+from selfrelease.core.trial import SIDES, Sample, Side, Trial
+from selfrelease.core.trial_log import TrialWriter
+from selfrelease.decision.decide import TrialRequest, decide
 from selfrelease.decision.rules import Rules
-from selfrelease.decision.trials import CaseTrials, Pair
-from selfrelease.decision.verdict import Answer, Comparison, Effort, Exhibit
-from selfrelease.runner.build import Build
-from selfrelease.runner.deployment import Run
-from selfrelease.runner.runner import Runner, by_subject, first_trials
+from selfrelease.decision.trials import CaseTrials, TrialSummary
+from selfrelease.decision.verdict import Comparison, Effort
+from selfrelease.release.marks import Marker
+from selfrelease.runner.blame import REFUSED, error_of
+from selfrelease.runner.harness import Harness
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.subjects import by_subject
 from selfrelease.runner.suite import Suite
-from selfrelease.scoring.scorer import CRITIC, Result
 
-MAX_EXHIBIT_CHARACTERS = 2000
-MAX_TRACE_CALLS = 6
-MAX_TRACE_CHARACTERS = 600
-STABLE_FAILURES_SHOWN = 20
 SLOW_RUN_SECONDS = 1
-
-Results = tuple[Result, Result]
+MAX_ERROR_CHARACTERS, MAX_FAULT_CHARACTERS = 200, 1000
+TITLES = {
+    "first": "Running {} on both sides",
+    "refresh": "Running main afresh where {} fails",
+    "fresh": "Rerunning the suspected flips of {}",
+    "recheck": "Rechecking the cases that {} passed",
+}
 
 
 class PairedRun:
-    def __init__(self, runner: Runner, suite: Suite, main: Build, candidate: Build) -> None:
-        self._runner, self._suite, self._builds = runner, suite, (main, candidate)
-        self._cases = {case.id: case for case in suite.cases}
-        self._pace = runner.pace(self._builds, suite.cases)
-        # From the two trees alone, so that gating the same change again resumes and cannot reroll.
-        self._seed = key_of(main.files.digest(), candidate.files.digest())
-        self._exhibits: dict[str, Exhibit] = {}
-        self._efforts = (Effort(), Effort())
+    """Whole trials go to disk as they end. Only their summaries stay in memory."""
+
+    def __init__(self, harness: Harness, suite: Suite, runners: dict[Side, Runner], gate: str) -> None:
+        self._harness, self._suite, self._runners, self._gate = harness, suite, runners, gate
+        self._settings, self._cases = harness.evals.settings, {case.id: case for case in suite.cases}
+        self._pace = harness.pace([*runners.values()], suite.cases)
+        self._writer = TrialWriter(len(suite.cases), harness.session.scrubber)
+        self._efforts = {side: Effort() for side in SIDES}
+        self._costly = self._settings.network or harness.uses_critic(suite.cases)
         self._lock = threading.Lock()
-        self._costly = runner.judge.settings.network or CRITIC in map(runner.scoring.scorer_of, suite.cases)
-        self._stable_failures = 0
-        self.failures_on_main: dict[str, Result] = {}
-        """Of the cases that look fixed."""
-        self.trials = {
-            case.id: CaseTrials(
-                case.id, added=case.id in suite.added, critical=case.critical, by_model=case.author == "model"
-            )
-            for case in suite.cases
-        }
+        self.trials = {case.id: CaseTrials(case.id) for case in suite.cases}
+        self.log = self._writer.log
 
-    def first_pass(self) -> None:
-        self._runner.scoring.check(self._suite.cases)
-        title = f"Running {self._runner.judge.name} on both sides"
-        self._runner.session.in_batches(title, by_subject(self._suite.cases), self._first_pass, self._pace)
+    def compare(self, rules: Rules, marker: Marker) -> Comparison:
+        self._harness.scorer.check(self._suite.cases)
+        cases = list(self.trials.values())
+        while (decision := decide(cases, rules)).wanted or marker.mark_gains(decision.flips):
+            for request in decision.wanted:
+                self._run(request)
+            marker.mark_suspects()
+            rules = replace(rules, costly=self._costly)
 
-    def confirm(self, rules: Rules) -> Comparison:
-        flips = confirm(list(self.trials.values()), rules, self._rerun, costly=self._costly)
-        return Comparison(rules, flips, self._exhibits, self._suite.retired, *self._efforts)
-
-    def _first_pass(self, cases: Sequence[Case]) -> None:
-        shown: dict[str, dict[Pair, Results]] = defaultdict(dict)
-        for trial in first_trials(self._runner.judge.settings.trials):
-            paired = self._pairs(cases, trial, "first")
-            self._count(paired)
-            cases = [main.case for main, _ in paired]
-            for results in paired:
-                if not (results[0].passed and results[1].passed):
-                    shown[results[0].case.id][Pair(results[0].passed, results[1].passed)] = results
-        for case in cases:
-            if case.id in shown:
-                self._keep_evidence(self.trials[case.id], shown[case.id])
-
-    def _keep_evidence(self, trials: CaseTrials, shown: dict[Pair, Results]) -> None:
-        if trials.lean > 0:
-            self.failures_on_main[trials.id] = shown[Pair(main=False, candidate=True)][0]
-        if trials.lean:
-            self._exhibit(*shown[Pair(main=trials.lean < 0, candidate=trials.lean > 0)])
-        elif Pair(False, False) in shown and not trials.passed_on_main:
-            self._stable_failures += not trials.added
-            if trials.added or self._stable_failures <= STABLE_FAILURES_SHOWN:
-                self._exhibit(*shown[Pair(False, False)])
-
-    def _rerun(self, suspects: Sequence[CaseTrials], stage: Stage) -> None:
-        def run(cases: Sequence[Case]) -> None:
-            rounds = [(len(getattr(self.trials[case.id], stage)), case) for case in cases]
-            for number, alike in itertools.groupby(rounds, lambda each: each[0]):
-                self._pairs([case for _, case in alike], f"{stage}-{self._seed}-{number}", stage)
-
-        title = "Rerunning suspected flips" if stage == "fresh" else "Rechecking the cases that passed"
-        cases = by_subject([self._cases[suspect.id] for suspect in suspects])
-        self._runner.session.in_batches(title, cases, run, self._pace)
-
-    def _pairs(self, cases: Sequence[Case], trial: str, stage: str) -> list[Results]:
-        """Adds a pair to that stage of each case that both sides could score, and gives those."""
-        on_main = [each for each in self._trial(0, cases, trial) if not each.fault]
-        on_candidate = self._trial(1, [each.case for each in on_main], trial)
-        paired = [results for results in zip(on_main, on_candidate, strict=True) if not results[1].fault]
-        for main, candidate in paired:
-            getattr(self.trials[main.case.id], stage).append(Pair(main.passed, candidate.passed))
-        return paired
-
-    def _trial(self, side: int, cases: Sequence[Case], trial: str) -> list[Result]:
-        results = self._runner.trial(self._builds[side], self._suite, cases, trial)
-        for result in results:
-            if result.fault:
-                self.trials[result.case.id].fault = self._runner.environment.redact(result.fault)
-        return results
-
-    def _count(self, paired: Sequence[Results]) -> None:
-        with self._lock:
-            for side, effort in enumerate(self._efforts):
-                runs = [results[side].run for results in paired]
-                effort.runs += len(runs)
-                effort.tokens += sum(run.tokens for run in runs)
-                effort.seconds += sum(run.seconds for run in runs)
-                self._costly = self._costly or any(map(_is_costly, runs))
-
-    def _exhibit(self, main: Result, candidate: Result) -> None:
-        case = main.case
-        self._exhibits[case.id] = Exhibit(
-            self._shown(case.describe_input()),
-            self._shown(self._runner.scoring.expectation(case)),
-            self._answer(main),
-            self._answer(candidate),
+        passing = {case.id for case in decision.flips.stable_pass}
+        self._writer.describe(
+            (case.id, case.describe_input(), self._harness.scorer.expectation(case))
+            for case in self._suite.cases
+            if case.id not in passing
+        )
+        versions = {side: runner.version for side, runner in self._runners.items()}
+        private = self._settings.is_private
+        return Comparison(
+            rules, decision.flips, self.log, self._suite.retired, self._efforts, versions, private
         )
 
-    def _answer(self, result: Result) -> Answer:
-        trace = [
-            {
-                field: self._shown(
-                    value if isinstance(value, str) else json.dumps(value), MAX_TRACE_CHARACTERS
-                )
-                for field, value in call.model_dump(exclude_defaults=True).items()
-            }
-            for call in result.run.calls[-MAX_TRACE_CALLS:]
-        ]
-        return Answer(self._shown(result.describe()), trace)
+    def _run(self, request: TrialRequest) -> None:
+        def run_batch(cases: Sequence[Case]) -> None:
+            on_main = self._trials("main", request, cases)
+            if "candidate" in request.sides:
+                # Main's model may be gone and the candidate's not. Only the candidate's answer can show that.
+                refused = {each.case for each in on_main if each.fault and each.fault.message == REFUSED}
+                usable = [
+                    self._cases[each.case] for each in on_main if not each.fault or each.case in refused
+                ]
+                on_candidate = self._trials("candidate", request, usable)
+                again = [
+                    self._cases[each.case] for each in on_candidate if each.case in refused and not each.fault
+                ]
+                retried = {each.case: each for each in self._trials("main", request, again)}
+                on_main = [retried.get(each.case, each) for each in on_main]
+                self._keep("candidate", request, on_candidate)
+            self._keep("main", request, on_main)
 
-    def _shown(self, text: str, limit: int = MAX_EXHIBIT_CHARACTERS) -> str:
-        return clip(self._runner.environment.redact(text), limit)
+        cases = by_subject([self._cases[case.id] for case in request.cases if not case.fault])
+        title = TITLES[request.stage].format(self._harness.evals.name)
+        self._harness.session.in_batches(title, cases, run_batch, self._pace)
+
+    def _trials(self, side: Side, request: TrialRequest, cases: Sequence[Case]) -> list[Trial]:
+        replays_earlier = (side, request.stage) == ("main", "first")
+        sample = Sample(f"{request.stage}-{request.number}", self._gate, replays_earlier)
+        return self._harness.trials(self._runners[side], cases, sample)
+
+    def _keep(self, side: Side, request: TrialRequest, trials: Sequence[Trial]) -> None:
+        self._writer.add(side, trials)
+        for trial in trials:
+            self.trials[trial.case].add(self._summary(side, request, trial))
+        if request.stage == "first":
+            scored = [trial for trial in trials if not trial.fault]
+            with self._lock:
+                effort = self._efforts[side]
+                effort.runs += len(scored)
+                effort.tokens += sum(trial.tokens for trial in scored)
+                effort.seconds += sum(trial.seconds for trial in scored)
+                self._costly = self._costly or any(map(_is_costly, scored))
+
+    def _summary(self, side: Side, request: TrialRequest, trial: Trial) -> TrialSummary:
+        """Its words reach commit messages and comments, so they hold no secret and no live data."""
+        scrub, private = self._harness.session.scrubber.scrub, self._settings.is_private
+        passed, words, lacking = trial.passed, None, False
+        if trial.fault:
+            words = clip(scrub(trial.fault.message if private else str(trial.fault)), MAX_FAULT_CHARACTERS)
+        elif not passed and (error := error_of(trial, self._harness.runtime.unset_variables)):
+            words = clip(scrub(error.kind if private else error.message), MAX_ERROR_CHARACTERS)
+            lacking = error.lacking
+        return TrialSummary(
+            side, request.stage, request.number, passed, words, lacking, self._staleness(trial)
+        )
+
+    def _staleness(self, trial: Trial) -> str | None:
+        if not (any(call.stale for call in trial.trace) or any(score.stale for score in trial.scores)):
+            return None
+        all_replayed = all(call.stale for call in trial.trace)
+        did = [[call.request for call in trial.trace], trial.output, trial.failure and trial.failure.message]
+        # With the gate's id, so that nobody can test a guess at a secret against the hash.
+        return key_of(self._gate, repr(did), all_replayed, trial.passed)[:12]
 
 
-def _is_costly(run: Run) -> bool:
-    return bool(
-        run.calls or run.seconds > SLOW_RUN_SECONDS or (run.failure and run.failure.kind == "timeout")
-    )
+def _is_costly(trial: Trial) -> bool:
+    timed_out = trial.failure and trial.failure.kind == "timeout"
+    return bool(trial.trace or trial.seconds > SLOW_RUN_SECONDS or timed_out)

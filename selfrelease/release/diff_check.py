@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
@@ -13,9 +14,12 @@ from selfrelease.blueprint.project import blueprint_names
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import counted, some_of
 from selfrelease.decision.rules import Reason
-from selfrelease.git.snapshot import SUBMODULE, is_within
+from selfrelease.git.diffs import added_text
+from selfrelease.git.snapshot import SUBMODULE, Snapshot, is_within
 from selfrelease.release.added_tests import only_adds_tests
 from selfrelease.release.candidate import Candidate
+from selfrelease.release.engine_change import engine_changes
+from selfrelease.runner.runner import SOURCE_SUFFIXES
 
 _TRAILER = re.compile(r"^\s*Selfrelease-[\w-]*\s*:", re.IGNORECASE | re.MULTILINE)
 _DEPENDENCY_FILE = re.compile(
@@ -33,12 +37,26 @@ class Touched:
 
     main: Blueprint
     candidate: Blueprint
-    judged_by_candidate: bool
+    evals_approved: bool
     """Its evals/ changed with a person's approval."""
 
     @property
-    def judge(self) -> Blueprint:
-        return self.candidate if self.judged_by_candidate else self.main
+    def name(self) -> str:
+        return self.main.name
+
+    @property
+    def evals(self) -> Blueprint:
+        """The eval config: the side whose evals/ are in force for both."""
+        return self.candidate if self.evals_approved else self.main
+
+    @cached_property
+    def runtime_files(self) -> tuple[Snapshot, Snapshot]:
+        """What the sandbox holds for main, and for the candidate."""
+        return self.evals.runtime_in(self.main.snapshot), self.evals.runtime_in(self.candidate.snapshot)
+
+    @cached_property
+    def added_text(self) -> str:
+        return added_text(*self.runtime_files)
 
 
 @dataclass(frozen=True)
@@ -56,14 +74,19 @@ def check_diff(candidate: Candidate, *, approved: bool, outside_is_free: bool = 
         main, changed = Blueprint(name, candidate.before), Blueprint(name, candidate.after)
         edits = dict(_edits_to_evals(main, changed, candidate.changed))
         doubts |= edits
-        each = Touched(main, changed, judged_by_candidate=approved and bool(edits))
-        if edits or any(map(each.judge.owns, candidate.changed)):
+        each = Touched(main, changed, evals_approved=approved and bool(edits))
+        if edits or any(map(each.evals.owns, candidate.changed)) or engine_changes(candidate, changed):
             layout.check_name(name)
+            if edits:  # a file that cannot be read is an error now, and not only once it is approved
+                changed.validate()
             touched.append(each)
 
     pending = bool(doubts) and not approved  # whose `include` will count is not known yet
-    owners = [each.candidate if pending else each.judge for each in touched]
+    owners = [each.candidate if pending else each.evals for each in touched]
     untested = [path for path in candidate.changed if not any(owner.owns(path) for owner in owners)]
+    if layout.CONFIG in untested:
+        untested.remove(layout.CONFIG)
+        doubts[layout.CONFIG] = "sets the models, and where the key is sent"
     for path in candidate.changed:
         if path in untested:
             doubts |= {} if outside_is_free else {path: "belongs to no blueprint"}
@@ -76,6 +99,11 @@ def check_diff(candidate: Candidate, *, approved: bool, outside_is_free: bool = 
         reasons.append(
             Reason("needs-approval", f"A person must approve what the gate cannot test: {listed}.")
         )
+    if not approved and (packages := [path for path in candidate.changed if _sets_packages(candidate, path)]):
+        problem = (
+            f"It changes {some_of(packages)}, but both sides would run with the packages installed here."
+        )
+        reasons.append(Reason("untested", f"{problem} Test that yourself, then accept it with --approve."))
     return DiffCheck(touched, reasons, untested)
 
 
@@ -131,6 +159,19 @@ def doubt_about(path: str) -> str | None:
     ):
         return "differs from evals/ or intents/ only in letter case"
     return None
+
+
+def _sets_packages(candidate: Candidate, path: str) -> bool:
+    """Whether it is a dependency file of a blueprint: its own, or one in a folder above its code."""
+    if not _DEPENDENCY_FILE.fullmatch(path):
+        return False
+    folder = posixpath.dirname(path).removesuffix("requirements").rstrip("/") or "."
+    for blueprint in (Blueprint(name, candidate.before) for name in blueprint_names(candidate.before)):
+        code = blueprint.runtime_in(candidate.before).entries
+        has_code_below = any(is_within(each, folder) and each.endswith(SOURCE_SUFFIXES) for each in code)
+        if has_code_below or (blueprint.owns(path) and layout.is_runtime(path)):
+            return True
+    return False
 
 
 def _untestable(candidate: Candidate, path: str) -> str | None:

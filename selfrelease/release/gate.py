@@ -1,6 +1,7 @@
 """The gate's steps, in order."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.audit.history import History
@@ -8,14 +9,23 @@ from selfrelease.blueprint.functions import refuse_cycles
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import BudgetError, InputError, OutageError
 from selfrelease.core.text import some_of
+from selfrelease.core.trial import Side
+from selfrelease.decision.decide import decide
 from selfrelease.decision.rules import Reason, Rules
-from selfrelease.decision.verdict import Comparison, Mode, Verdict, Waiver
+from selfrelease.decision.verdict import Comparison, Mode, RefusalCount, Verdict, Waiver
 from selfrelease.git.refs import await_turn
+from selfrelease.git.resolved import unresolved
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.comparison import PairedRun
 from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
-from selfrelease.release.marks import SymptomTargets, mark_cases
+from selfrelease.release.earlier_gates import EarlierGates
+from selfrelease.release.engine_change import overridden_changes
+from selfrelease.release.loading import load_problems
+from selfrelease.release.marks import Marker, mark_cases
+from selfrelease.release.memorising import quotes_most_passing_cases
 from selfrelease.release.promotion import apply
+from selfrelease.release.resuming import close_gate, open_gate
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.runner import Runner
 from selfrelease.runner.session import Session
 from selfrelease.runner.suite import Suite
@@ -41,40 +51,41 @@ def gate(
         if not dry_run and mode == "release" and (done := _just_decided(session.project, branch)):
             return done
         raise
-    verdict = decide(session, candidate, grants)
-    return verdict if dry_run else apply(candidate, verdict)
+    return _gate_pinned(session, candidate, grants, dry_run=dry_run)
 
 
-def decide(session: Session, candidate: Candidate, grants: Grants) -> Verdict:
-    spent_before = session.usage()
-    verdict, diff = screen(candidate, grants)
-    if diff is None or verdict.reasons:
-        return verdict
-    comparisons = {}
-    try:
-        for touched in diff.touched:
-            comparisons[touched.main.name] = _compare(session, candidate, touched, grants)
-    except OutageError as error:
-        verdict = verdict.because(Reason("unscored", str(error)))
-    else:
-        _require_known_waivers(grants, comparisons)
-    usage = session.usage().since(spent_before)
-    verdict = judge(replace(verdict, sandbox=session.sandbox, usage=usage), diff, comparisons)
-    return _blame_halt(verdict, session.engine.halt)
-
-
-def decide_unless_declined(session: Session, candidate: Candidate, objection: str | None) -> Verdict:
+def gate_unless_declined(session: Session, candidate: Candidate, objection: str | None) -> Verdict:
     """`objection` is a reviewer's, if there is one."""
     if objection is not None:
-        return screen(candidate, Grants())[0].because(
-            Reason("declined", f"A person declined it: {objection}")
-        )
+        verdict, _ = screen(candidate, Grants())
+        return apply(candidate, verdict.because(Reason("declined", f"A person declined it: {objection}")))
     session.progress.say(f"Gating {candidate.branch}")
-    return decide(session, candidate, Grants())
+    return _gate_pinned(session, candidate, Grants(), dry_run=False)
 
 
-def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | None]:
-    """All that can be said before anything runs."""
+def _gate_pinned(session: Session, candidate: Candidate, grants: Grants, *, dry_run: bool) -> Verdict:
+    verdict, diff = screen(candidate, grants)
+    if not verdict.reasons:
+        verdict = verdict.because(*_reasons_not_to_run(session, candidate, diff))
+    if verdict.reasons:
+        return verdict if dry_run else apply(candidate, verdict)
+
+    earlier = {each.name: EarlierGates(session, candidate.branch, each.candidate) for each in diff.touched}
+    verdict = _test(session, candidate, verdict, diff, earlier)
+    if not dry_run:
+        verdict = apply(candidate, verdict)
+    if verdict.outcome != "hold":
+        main_moved = verdict.moves_main and not dry_run
+        for each in (each for each in diff.touched if each.name in verdict.blueprints):
+            close_gate(session.cache, each)
+            earlier[each.name].add(
+                verdict, each.candidate if main_moved else each.main, main_moved=main_moved
+            )
+    return verdict
+
+
+def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck]:
+    """All that can be said from the commits alone."""
     verdict = Verdict(
         candidate.branch,
         candidate.intent,
@@ -86,7 +97,7 @@ def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | N
     if candidate.conflict:
         main = candidate.project.main_branch
         problem = f"It conflicts with {main} in {candidate.conflict}. Merge {main} into it, or rebase it."
-        return verdict.because(Reason("conflict", problem)), None
+        return verdict.because(Reason("conflict", problem)), DiffCheck([], [], [])
     approved = _approval(candidate, grants)
     diff = check_diff(candidate, approved=approved, outside_is_free=candidate.mode == "check")
     warnings = (
@@ -100,23 +111,105 @@ def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck | N
         verdict,
         tree=candidate.tree,
         diff=candidate.diff,
-        touched=[each.main.name for each in diff.touched],
+        touched=[each.name for each in diff.touched],
         approved=candidate.commit if approved else None,
         warnings=warnings,
     )
     return verdict.because(*diff.reasons), diff
 
 
-def judge(verdict: Verdict, diff: DiffCheck, comparisons: dict[str, Comparison]) -> Verdict:
-    """Step 6. It needs only the trials, so saved results can be judged again."""
-    removed = [each.main.name for each in diff.touched if not each.candidate.exists and verdict.approved]
-    reasons = [
-        replace(reason, message=f"{name}: {reason.message}") if len(diff.touched) > 1 else reason
-        for name, comparison in comparisons.items()
-        for reason in comparison.rules.reasons(comparison.flips)
-        if name not in removed
-    ]
+def _reasons_not_to_run(session: Session, candidate: Candidate, diff: DiffCheck) -> Iterator[Reason]:
+    """Why what this clone would run is not what would ship."""
+    if candidate.mode == "check" and (behind := session.project.behind()):
+        yield Reason("main-moved", behind)
+    for each in diff.touched:
+        main, changed = each.runtime_files
+        if missing := dict.fromkeys([*unresolved(changed), *unresolved(main)]):
+            yield Reason("untested", f"The sandbox cannot hold all that ships: {some_of(missing, 5)}.")
+        for problem in overridden_changes(candidate, each.candidate, session.options.model):
+            yield Reason("untested", problem)
+
+
+def _test(
+    session: Session,
+    candidate: Candidate,
+    verdict: Verdict,
+    diff: DiffCheck,
+    earlier: dict[str, EarlierGates],
+) -> Verdict:
+    spent_before, refused_before = session.usage(), Counter(session.budget.refusals)
+    comparisons, scrub = {}, session.scrubber.scrub
+    try:
+        for touched in diff.touched:
+            comparisons[touched.name], untested = _compare(
+                session, candidate, touched, verdict, earlier[touched.name]
+            )
+            if untested and not verdict.approved:
+                problem = f"It changes code that does not load on main either: {some_of(untested)}"
+                verdict = verdict.because(
+                    Reason("untested", f"{problem} Mend that, or accept it with --approve.")
+                )
+    except OutageError as error:
+        verdict = verdict.because(Reason("unscored", scrub(str(error))))
+    else:
+        _require_known_waivers(verdict, comparisons)
+    refusals = (session.budget.refusals - refused_before).most_common()
+    verdict = replace(
+        verdict,
+        sandbox=session.sandbox,
+        usage=session.usage().since(spent_before),
+        refusals=[RefusalCount(status, scrub(words), calls) for (status, words), calls in refusals],
+        diff=scrub(verdict.diff),
+    )
+    return _blame_halt(with_comparisons(verdict, diff, comparisons), session.engine.halt)
+
+
+def _compare(
+    session: Session, candidate: Candidate, touched: Touched, verdict: Verdict, earlier: EarlierGates
+) -> tuple[Comparison, list[str]]:
+    """Gives the comparison, and the changed modules that load on neither side."""
+    touched.candidate.validate()
+    refuse_cycles(touched.candidate, candidate.changed)
+    intent = candidate.intent if touched.name == candidate.aimed_at else None
+    rules = Rules(
+        touched.evals.settings.policy, intent, discards=earlier.discards, drifted_before=earlier.drifted
+    )
+    with Harness(session, touched.evals) as harness:
+        runners: dict[Side, Runner] = {
+            "main": harness.runner(touched.main),
+            "candidate": harness.runner(touched.candidate, candidate.configs[1].engine),
+        }
+        make_suite = Suite.replaced if touched.evals_approved else Suite.extended
+        suite = make_suite(touched.main, touched.candidate, [*runners.values()])
+        loading = load_problems(runners, candidate.changed, touched.evals)
+        run = PairedRun(harness, suite, runners, open_gate(session.cache, touched))
+        mark_cases(run.trials, touched, suite, intent, {waiver.case for waiver in verdict.waived})
+        comparison = run.compare(rules, Marker(harness, touched, suite, run.trials, run.log, rules, earlier))
+    return replace(comparison, load_errors=loading.new), loading.untested
+
+
+def with_comparisons(verdict: Verdict, diff: DiffCheck, comparisons: dict[str, Comparison]) -> Verdict:
+    """The verdict that these comparisons give. It runs nothing, so saved ones can be decided again."""
+    reasons = []
+    for touched in diff.touched:
+        is_removed = verdict.approved and not touched.candidate.exists
+        if (comparison := comparisons.get(touched.name)) and not is_removed:
+            prefix = f"{touched.name}: " if len(diff.touched) > 1 else ""
+            found = _reasons_against(touched, comparison, approved=bool(verdict.approved))
+            reasons += [replace(reason, message=prefix + reason.message) for reason in found]
     return replace(verdict, blueprints=comparisons).because(*reasons)
+
+
+def _reasons_against(touched: Touched, comparison: Comparison, *, approved: bool) -> list[Reason]:
+    reasons = decide(comparison.flips.cases, comparison.rules).reasons
+    if comparison.load_errors:
+        reasons.append(Reason("does-not-load", some_of(comparison.load_errors)))
+    if not (reasons or approved) and quotes_most_passing_cases(touched, comparison.flips):
+        problem = (
+            "It quotes the inputs of most cases that it passes, so they show nothing about other inputs."
+        )
+        reasons.append(Reason("needs-approval", f"{problem} A person must approve that."))
+    return reasons
 
 
 def _just_decided(project: Project, named: str | None) -> Verdict | None:
@@ -134,25 +227,6 @@ def _just_decided(project: Project, named: str | None) -> Verdict | None:
     return None
 
 
-def _compare(session: Session, candidate: Candidate, touched: Touched, grants: Grants) -> Comparison:
-    touched.candidate.validate()
-    refuse_cycles(touched.candidate, candidate.changed)
-    intent = candidate.intent if touched.main.name == candidate.aimed_at else None
-    with Runner(session, touched.judge) as runner:
-        builds = runner.build(touched.main), runner.build(touched.candidate)
-        make_suite = Suite.replaced if touched.judged_by_candidate else Suite.extended
-        suite = make_suite(touched.main, touched.candidate, builds)
-        run = PairedRun(runner, suite, *builds)
-        rules = Rules(touched.judge.settings.policy, intent)
-        run.first_pass()
-        mark_cases(run.trials, touched, suite, intent, {waiver.case for waiver in grants.waivers})
-        targets = SymptomTargets(runner, run, rules)
-        targets.mark_suspects()
-        comparison = run.confirm(rules)
-        targets.mark_gains(comparison.flips)
-        return comparison
-
-
 def _approval(candidate: Candidate, grants: Grants) -> bool:
     """An approval names the commit that was reviewed, so that a later push does not inherit it."""
     if grants.approve is None:
@@ -166,9 +240,9 @@ def _approval(candidate: Candidate, grants: Grants) -> bool:
     return commit == candidate.commit
 
 
-def _require_known_waivers(grants: Grants, comparisons: dict[str, Comparison]) -> None:
+def _require_known_waivers(verdict: Verdict, comparisons: dict[str, Comparison]) -> None:
     known = {case.id for comparison in comparisons.values() for case in comparison.flips.cases}
-    if unknown := [waiver.case for waiver in grants.waivers if waiver.case not in known]:
+    if unknown := [waiver.case for waiver in verdict.waived if waiver.case not in known]:
         raise InputError(f"--waive names no case: {some_of(unknown)}", "Use an id as the report shows it.")
 
 

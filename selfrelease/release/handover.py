@@ -5,12 +5,12 @@ from pathlib import Path
 
 from selfrelease.audit.history import History
 from selfrelease.audit.lookup import release_record
-from selfrelease.audit.trail import AUDIT_REF, joined
+from selfrelease.audit.trail import AUDIT_BRANCH, AUDIT_REF, joined
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError, OutageError
+from selfrelease.decision.decide import RULE
 from selfrelease.git.refs import RefUpdate, in_turn
 from selfrelease.git.repository import GitError, Repository
-from selfrelease.release.candidate import AUDIT_BRANCH
 from selfrelease.release.remote import publish
 from selfrelease.release.verify import verify
 
@@ -69,7 +69,7 @@ def _verified_tags(theirs: Project, base: str) -> dict[str, str]:
     while commit != base:
         record = release_record(decisions, repository.messages("-1", commit)[commit])
         verdict = record.verdict if record else None
-        if verdict is None or verdict.approved or verdict.waived or verdict.rollback:
+        if verdict is None or verdict.rule != RULE or verdict.approved or verdict.waived or verdict.rollback:
             raise InputError(
                 f"The run is refused: {commit[:10]} is no unaided release", "Run `evolve` again."
             )

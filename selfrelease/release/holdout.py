@@ -8,7 +8,6 @@ from pydantic import BaseModel, ValidationError
 
 from selfrelease.audit.history import History
 from selfrelease.audit.messages import with_trailers
-from selfrelease.audit.record import FORMAT
 from selfrelease.audit.trail import append
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
@@ -21,17 +20,16 @@ from selfrelease.decision.statistics import paired_interval
 from selfrelease.git.objects import store_files
 from selfrelease.git.refs import in_turn, update_refs
 from selfrelease.git.repository import Repository
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.session import Session
-from selfrelease.runner.suite import Suite
 
 HOLDOUT = "holdout.json"
 
 
-class Score(BaseModel):
+class HoldoutScore(BaseModel):
     """It holds no input and no output, so that reading the audit trail unseals nothing."""
 
-    format: int = FORMAT
+    format: int = 1
     blueprint: str
     release: str
     commit: str
@@ -55,7 +53,7 @@ class Change:
     losses: int
 
     @classmethod
-    def between(cls, earlier: Score, later: Score) -> "Change":
+    def between(cls, earlier: HoldoutScore, later: HoldoutScore) -> "Change":
         shared = earlier.results.keys() & later.results.keys()
         gains = [(later.results[case] > 0.5) - (earlier.results[case] > 0.5) for case in shared]
         return cls(len(shared), gains.count(1), gains.count(-1))
@@ -67,8 +65,8 @@ class Change:
 
 @dataclass(frozen=True)
 class HoldoutRun:
-    score: Score
-    previous: Score | None
+    score: HoldoutScore
+    previous: HoldoutScore | None
     looks: int
     is_new: bool
     overlap: int
@@ -84,9 +82,9 @@ def run_holdout(session: Session, commit: str, main: Blueprint) -> HoldoutRun:
         )
     overlap = len(in_both(main.cases, sealed))
     model = main.spec.model or session.engine.default_model
-    judges = main.files(layout.HOLDOUT) | main.files(layout.SCORERS) | main.runtime_in(main.snapshot)
+    graded_by = main.files(layout.HOLDOUT) | main.files(layout.SCORERS) | main.runtime_in(main.snapshot)
     scoring = main.settings.model_dump(include={"scorer", "rubric", "columns"})
-    key = key_of(judges.digest(), scoring, model)
+    key = key_of(graded_by.digest(), scoring, model)
     scores = recorded_scores(session.project, main.name)
     for position, score in enumerate(scores):
         if score.key == key:
@@ -94,30 +92,30 @@ def run_holdout(session: Session, commit: str, main: Blueprint) -> HoldoutRun:
 
     repository.require_identity()
     passes = defaultdict(list)
-    with Runner(session, main) as runner:
-        results = runner.results(runner.build(main), Suite(sealed), main.settings.trials)
-        runner.require_scored(results)
-    for result in results:
-        passes[result.case.id].append(result.passed)
-    score = Score(
+    with Harness(session, main) as harness:
+        trials = harness.run_suite(harness.runner(main), sealed)
+        harness.require_scored(trials)
+    for trial in trials:
+        passes[trial.case].append(bool(trial.passed))
+    score = HoldoutScore(
         blueprint=main.name,
         release=release_name(repository, main.name, commit),
         commit=commit,
         model=model,
         key=key,
-        results={case_id: sum(trials) / len(trials) for case_id, trials in passes.items()},
+        results={case_id: sum(each) / len(each) for case_id, each in passes.items()},
     )
     _record(session.project, score)
     return HoldoutRun(score, scores[-1] if scores else None, len(scores) + 1, True, overlap)
 
 
-def recorded_scores(project: Project, blueprint: str) -> list[Score]:
+def recorded_scores(project: Project, blueprint: str) -> list[HoldoutScore]:
     """Oldest first."""
     scores = []
     for each in reversed(History(project).about(blueprint)):
         if each.trailer("Holdout"):
             try:
-                scores.append(Score.model_validate_json(each.read(HOLDOUT) or b""))
+                scores.append(HoldoutScore.model_validate_json(each.read(HOLDOUT) or b""))
             except ValidationError:
                 raise InputError(f"The audit record {each.commit[:10]} holds no whole score") from None
     return scores
@@ -128,7 +126,7 @@ def release_name(repository: Repository, blueprint: str, commit: str) -> str:
     return described or commit[:10]
 
 
-def _record(project: Project, score: Score) -> None:
+def _record(project: Project, score: HoldoutScore) -> None:
     repository = project.repository
     files = store_files(repository, {HOLDOUT: json.dumps(score.model_dump(), indent=1).encode() + b"\n"})
     passed, total = f"{round(score.passed, 1):g}", len(score.results)

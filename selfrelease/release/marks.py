@@ -1,20 +1,22 @@
-"""What the decision must know of each case besides its trials: waived, targeted, unseen or memorised."""
+"""Marks: what the decision must know of a case besides its trials, such as that it is waived or targeted."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 
 from selfrelease.audit.history import History
+from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.splits import unseen_ids
+from selfrelease.core.trial_log import TrialLog
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.git.diffs import added_text
-from selfrelease.release.comparison import PairedRun
 from selfrelease.release.diff_check import Touched
+from selfrelease.release.earlier_gates import EarlierGates
 from selfrelease.release.memorising import quoted_cases
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.suite import Suite
-from selfrelease.runner.symptoms import Labeller
+from selfrelease.runner.symptoms import FailedCase, Labeller
 
 
 def mark_cases(
@@ -24,59 +26,107 @@ def mark_cases(
     intent: Intent | None,
     waived: Collection[str],
 ) -> None:
+    """Sets the marks that follow from git and the command line alone."""
     unseen: set[str] = set()
     if intent and intent.unseen_share:
         unseen = unseen_ids([case for case in suite.cases if case.id not in suite.added], intent.unseen_share)
     named, tags = (set(intent.targets.cases), set(intent.targets.tags)) if intent else (set(), set())
+    live = touched.evals.settings.network
     for case in suite.cases:
         each = trials[case.id]
-        each.waived, each.unseen = case.id in waived, case.id in unseen
+        each.added, each.critical, each.live = case.id in suite.added, case.critical, live
+        each.waived, each.unseen, each.by_model = case.id in waived, case.id in unseen, case.author == "model"
         each.targeted = case.id in named or not tags.isdisjoint(case.tags)
-    if gains := [case for case in suite.cases if trials[case.id].lean > 0]:
-        sides = (touched.judge.runtime_in(side.snapshot) for side in (touched.main, touched.candidate))
-        for case in quoted_cases(gains, suite.cases, added_text(*sides)):
+
+
+def mark_memorised(
+    trials: Mapping[str, CaseTrials], touched: Touched, suite: Suite, among: Sequence[Case]
+) -> None:
+    if among:
+        for case in quoted_cases(among, suite.cases, touched.added_text):
             trials[case.id].memorised = True
 
 
-class SymptomTargets:
-    """Resolves `targets.symptoms` from the critic's labels of main's runs, never from a candidate's notes.
+class Marker:
+    """Sets the marks that depend on how the trials go, between the rounds of a gate.
 
-    Labels cost calls, so only those are bought that the verdict or the hit rate depends on.
+    `targets.symptoms` is resolved from the critic's labels of main's trials, never from a candidate's
+    notes. Labels cost calls, so only those are asked for that the verdict or the hit rate depends on.
     """
 
-    def __init__(self, runner: Runner, run: PairedRun, rules: Rules) -> None:
-        self._run, self._rules = run, rules
-        self._labeller: Labeller | None = None
-        if rules.intent and rules.intent.targets.symptoms:
-            taxonomy = History(runner.session.project).taxonomy(runner.judge.name)
-            self._symptoms = set(map(taxonomy.merge, rules.intent.targets.symptoms))
-            self._labeller = Labeller(runner, taxonomy)
+    def __init__(
+        self,
+        harness: Harness,
+        touched: Touched,
+        suite: Suite,
+        trials: Mapping[str, CaseTrials],
+        log: TrialLog,
+        rules: Rules,
+        earlier: EarlierGates,
+    ) -> None:
+        self._harness, self._touched, self._suite, self._trials = harness, touched, suite, trials
+        self._log, self._policy, self._earlier = log, rules.policy, earlier
+        self._symptoms = rules.intent.targets.symptoms if rules.intent else []
+        self._gains: dict[str, Case] = {}
+        for case in earlier.regressed & trials.keys():
+            trials[case].regressed_before = True
 
     def mark_suspects(self) -> None:
-        if self._labeller is None:
-            return
-        failures = self._run.failures_on_main
-        gains = [case for case in self._run.trials.values() if case.id in failures and not case.memorised]
-        self._mark(case for case in gains if self._labeller.is_free(failures[case.id]))
-        if self._rules.policy.min_intent_hit_rate:
-            self._mark(gains)
+        new_gains = []
+        for case in self._suite.cases:
+            each = self._trials[case.id]
+            if each.evidence.balance > 0 and case.id not in self._gains:
+                self._gains[case.id] = case
+                new_gains.append(case)
+            elif each.memorised and each.evidence.balance <= 0:  # main passed it when it was seen afresh
+                each.memorised = False
+            if each.fault or (each.evidence.first and not all(map(all, each.evidence.first))):
+                each.passed_before = case.id in self._earlier.passed_on_main
+        mark_memorised(self._trials, self._touched, self._suite, new_gains)
+        if self._symptoms:
+            self._mark_likely_fixes()
+
+    def mark_gains(self, flips: Flips) -> bool:
+        """Once no more trials are wanted. Says whether that changed a mark."""
+        if not self._symptoms:
+            return False
+        changed = self._mark_targets(flips.fixed)
+        return changed or (not any(case.targeted for case in flips.fixed) and self._mark_targets(flips.noisy))
+
+    def _mark_likely_fixes(self) -> None:
+        trials = (self._trials[case] for case in self._gains)
+        gains = [case for case in trials if case.direction > 0 and not (case.memorised or case.fault)]
+        unlabelled = self._failures(case for case in gains if case.id not in self._labeller.findings)
+        self._mark_targets(self._trials[each[0].id] for each in unlabelled if self._labeller.is_free(each))
+        if self._policy.min_intent_hit_rate:
+            self._mark_targets(gains)
         done = 0
         while done < len(gains) and not any(case.targeted for case in gains):
             done = 2 * done + 1
-            self._mark(gains[:done])
+            self._mark_targets(gains[:done])
 
-    def mark_gains(self, flips: Flips) -> None:
-        self._mark(flips.fixed)
-        if not any(case.targeted for case in flips.fixed):
-            self._mark(flips.noisy)
+    def _mark_targets(self, cases: Iterable[CaseTrials]) -> bool:
+        labeller = self._labeller
+        waiting = [case for case in cases if not case.targeted and case.id not in labeller.findings]
+        if failures := self._failures(waiting):
+            labeller.label(failures)
+        if labeller.unreadable:
+            raise labeller.unreadable
+        symptoms = set(map(labeller.taxonomy.merge, self._symptoms))
+        hits = [case.id for case, _ in failures if labeller.findings[case.id].symptom in symptoms]
+        for case_id in hits:
+            self._trials[case_id].targeted = True
+        return bool(hits)
 
-    def _mark(self, cases: Iterable[CaseTrials]) -> None:
-        if self._labeller is None:
-            return
-        failures = self._run.failures_on_main
-        waiting = [case for case in cases if case.id in failures and not case.targeted]
-        self._labeller.label([failures[case.id] for case in waiting])
-        if self._labeller.unreadable:
-            raise self._labeller.unreadable
-        for case in waiting:
-            case.targeted = self._labeller.findings[case.id].symptom in self._symptoms
+    def _failures(self, cases: Iterable[CaseTrials]) -> list[FailedCase]:
+        """Main's failed trial of each of these that has looked fixed."""
+        ids = [case.id for case in cases if case.id in self._gains]
+        found = {case: logged.trial("main", passed=False) for case, logged in self._log.cases(ids)}
+        return [(self._gains[case], trial) for case in ids if (trial := found[case])]
+
+    @cached_property
+    def _labeller(self) -> Labeller:
+        taxonomy = History(self._harness.session.project).taxonomy(self._harness.evals.name)
+        for symptom in self._symptoms:  # so that the critic is offered them
+            taxonomy.merge(symptom)
+        return Labeller(self._harness, taxonomy)

@@ -7,8 +7,11 @@ from typing import Any
 
 from selfrelease.blueprint.cases import Case
 from selfrelease.core.text import as_json
+from selfrelease.decision.flips import Flips
+from selfrelease.release.diff_check import Touched
 
 A_FEW_WORDS = 3
+MOST_CASES_SOUGHT = 200
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: a word a character
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
@@ -34,6 +37,16 @@ def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], added_text: st
         return any(_is_long(part) and uses[part] == 1 for part in found)
 
     return list(filter(is_quoted, quoting))
+
+
+def quotes_most_passing_cases(touched: Touched, flips: Flips) -> bool:
+    """Whether the change may be a table of the cases' answers, in place of code or a prompt that works."""
+    passing = {
+        case.id for case in flips.cases if not case.added and any(pair.candidate for pair in case.pairs)
+    }
+    cases = [case for case in touched.evals.cases if case.id in passing]
+    some = cases[:: len(cases) // MOST_CASES_SOUGHT + 1]
+    return len(some) > 1 and 2 * len(quoted_cases(some, some, touched.added_text)) > len(some)
 
 
 def _is_long(words: str) -> bool:

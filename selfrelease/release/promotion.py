@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from selfrelease.audit.history import History
 from selfrelease.audit.messages import release_message
-from selfrelease.audit.trail import append_record, keep_trail
+from selfrelease.audit.trail import keep_trail
+from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project
 from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
@@ -14,7 +15,8 @@ from selfrelease.git.objects import write_commit
 from selfrelease.git.operations import unfinished_on
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, in_turn, transaction
 from selfrelease.git.repository import Repository
-from selfrelease.release.candidate import CANDIDATE_PREFIX, Candidate
+from selfrelease.release.candidate import Candidate
+from selfrelease.release.recording import append_record
 from selfrelease.release.remote import publish
 
 

@@ -1,12 +1,15 @@
 """Makes a candidate branch, without moving main or touching the checkout."""
 
+import hashlib
 import itertools
+import json
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project, blueprint_names, choose_blueprint
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.blueprint.yaml_files import dump_yaml
@@ -16,8 +19,10 @@ from selfrelease.decision.policy import Intent
 from selfrelease.git.objects import store_files, write_commit, write_tree
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, update_refs
 from selfrelease.git.snapshot import Snapshot, is_within
-from selfrelease.release.candidate import CANDIDATE_PREFIX
 from selfrelease.report.text import one_line
+from selfrelease.runner.session import Session
+
+WITHHELD = "withheld.json"
 
 
 def make_candidate(
@@ -79,11 +84,27 @@ def from_worktree(project: Project, edits: WorkingCopy, intent: Intent, blueprin
     return make_candidate(project, edits.head, version, intent, layout.slug_of(intent.summary))
 
 
-def keep_transcript(project: Project, name: str, transcript: str) -> Path:
-    """For an attempt that made no branch for it to travel on."""
-    path = (
-        project.state_folder / "transcripts" / f"{time.strftime('%Y%m%d-%H%M%S')}-{layout.slug_of(name)}.md"
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(transcript, encoding="utf-8")
+def notes_to_commit(session: Session, main: Blueprint, notes: Mapping[str, str]) -> dict[str, str]:
+    """A proposer's notes, scrubbed. Those that may quote live data stay in this clone, and leave a hash."""
+    scrubbed = {path: session.scrubber.scrub(text) for path, text in notes.items()}
+    if not main.settings.is_private:
+        return scrubbed
+    hashes = {
+        path: hashlib.sha256(text.encode(errors="replace")).hexdigest() for path, text in scrubbed.items()
+    }
+    for path, text in scrubbed.items():
+        _keep_locally(session.project.state_folder / "notes" / hashes[path], text)
+    return {WITHHELD: json.dumps(hashes, indent=1) + "\n"}
+
+
+def keep_transcript(session: Session, name: str, transcript: str) -> Path:
+    """Saves the transcript of an attempt that made no branch for it to travel on."""
+    file_name = f"{time.strftime('%Y%m%d-%H%M%S')}-{layout.slug_of(name)}.md"
+    path = session.project.state_folder / "transcripts" / file_name
+    _keep_locally(path, session.scrubber.scrub(transcript))
     return path
+
+
+def _keep_locally(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="replace")

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from selfrelease.audit.trail import AUDIT_REF
+from selfrelease.audit.trail import AUDIT_BRANCH, AUDIT_REF
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.git.refs import RefsRefusedError, RefUpdate
 from selfrelease.git.remotes import fetch, push
 from selfrelease.git.repository import Repository
-from selfrelease.release.candidate import AUDIT_BRANCH
 
 
 def open_remote(repository: Repository, remote: str) -> Project:

@@ -27,7 +27,7 @@ HEADER = Header(
 
 
 @dataclass(frozen=True)
-class Recorded:
+class ImportedTrial:
     id: str
     passed: bool | None
     """None where the harness could not score it."""
@@ -44,8 +44,8 @@ class Matched:
     """One case's scored trials on each side."""
 
     id: str
-    old: list[Recorded]
-    new: list[Recorded]
+    old: list[ImportedTrial]
+    new: list[ImportedTrial]
     added: bool
     """Only the candidate's results name it."""
     critical: bool
@@ -68,11 +68,11 @@ def match_results(base: Path, candidate: Path) -> list[Matched]:
     return matched
 
 
-def _scored(trials: list[Recorded]) -> list[Recorded]:
+def _scored(trials: list[ImportedTrial]) -> list[ImportedTrial]:
     return [trial for trial in trials if trial.passed is not None]
 
 
-def _gap(old: list[Recorded], new: list[Recorded], base: Path, candidate: Path) -> str | None:
+def _gap(old: list[ImportedTrial], new: list[ImportedTrial], base: Path, candidate: Path) -> str | None:
     before, after = ([trial.passed for trial in _scored(side)] for side in (old, new))
     if not after:
         return f"{'has no result in' if new else 'is missing from'} {candidate}"
@@ -87,7 +87,7 @@ def _gap(old: list[Recorded], new: list[Recorded], base: Path, candidate: Path) 
     return None
 
 
-def read_results(path: Path) -> dict[str, list[Recorded]]:
+def read_results(path: Path) -> dict[str, list[ImportedTrial]]:
     """The trials of each case, from a file or from every file of a folder."""
     files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     trials = defaultdict(list)
@@ -99,12 +99,12 @@ def read_results(path: Path) -> dict[str, list[Recorded]]:
     return dict(trials)
 
 
-def _read(file: Path) -> Iterator[Recorded]:
+def _read(file: Path) -> Iterator[ImportedTrial]:
     name, suffix = str(file), file.suffix.lower()
     check_size(name, file.stat().st_size)
     if suffix == ".xml":
         for test in junit_tests(name, file.read_bytes()):
-            yield Recorded(test.id, test.passed, test.shown, of_suite=test.of_suite)
+            yield ImportedTrial(test.id, test.passed, test.shown, of_suite=test.of_suite)
     elif suffix in TABLES:
         rows = table_rows(name, decode(name, file.read_bytes()), HEADER)
         yield from (_row(row, f"{name}:{line}") for line, row in rows)
@@ -115,7 +115,7 @@ def _read(file: Path) -> Iterator[Recorded]:
         raise InputError(f"{name}: results cannot be read from this kind of file", "Use JSON, CSV or XML.")
 
 
-def _json(record: Any, origin: str) -> Iterator[Recorded]:
+def _json(record: Any, origin: str) -> Iterator[ImportedTrial]:
     match record:
         case {"cases": list(rows)} if "id" not in record:
             yield from (_row(row, origin) for row in rows)
@@ -126,7 +126,7 @@ def _json(record: Any, origin: str) -> Iterator[Recorded]:
             yield _row(record, origin)
 
 
-def _row(row: Any, origin: str) -> Recorded:
+def _row(row: Any, origin: str) -> ImportedTrial:
     fields = {plain(key): value for key, value in row.items()} if isinstance(row, dict) else {}
     case_id = "" if fields.get("id") is None else as_text(fields["id"]).strip()
     if not case_id or "passed" not in fields:
@@ -137,10 +137,10 @@ def _row(row: Any, origin: str) -> Recorded:
     shown = {key: as_json(fields[key]) for key in ("output", "input", "expected") if key in fields}
     shown |= {"output": as_text(fields["error"])} if fields.get("error") else {}
     critical = TRUTHS.get(as_text(fields.get("critical")).strip().lower())
-    return Recorded(case_id, TRUTHS[word], **shown, critical=bool(critical), of_suite=False)
+    return ImportedTrial(case_id, TRUTHS[word], **shown, critical=bool(critical), of_suite=False)
 
 
-def _promptfoo(rows: list[dict[str, Any]], origin: str) -> Iterator[Recorded]:
+def _promptfoo(rows: list[dict[str, Any]], origin: str) -> Iterator[ImportedTrial]:
     """A test is known by its description and variables, since the prompt or the provider is what changed."""
     try:
         tests = [row.get("testCase") or {} for row in rows]
@@ -164,4 +164,4 @@ def _promptfoo(rows: list[dict[str, Any]], origin: str) -> Iterator[Recorded]:
         case_id += f" (prompt {row.get('promptIdx')})" if several_columns else ""
         errored = row.get("failureReason") == PROMPTFOO_ERROR
         shown = as_text(row.get("error")) if errored else as_json(output)
-        yield Recorded(case_id, None if errored else row["success"] is True, shown, given, check)
+        yield ImportedTrial(case_id, None if errored else row["success"] is True, shown, given, check)

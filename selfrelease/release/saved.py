@@ -1,12 +1,13 @@
 """`gate --dry-run --out DIR` and `apply DIR`: one job decides, and another, which may write, applies it."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from selfrelease.audit import record
+from selfrelease.audit.format_1 import upgraded
 from selfrelease.audit.history import History
 from selfrelease.blueprint.documents import check_size
 from selfrelease.blueprint.project import Project
@@ -14,34 +15,31 @@ from selfrelease.core.errors import InputError
 from selfrelease.decision.flips import Category
 from selfrelease.decision.verdict import Verdict
 from selfrelease.release.promotion import apply
-from selfrelease.release.rejudge import MisfitError, rejudge
+from selfrelease.release.redecide import MisfitError, redecide
 from selfrelease.report.as_json import verdict_json
 
 GATE_AGAIN = "Gate it again with `selfrelease gate --dry-run --out DIR`."
-
-
-def save(verdict: Verdict, folder: Path) -> None:
-    for path, content in record.files_of(verdict).items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(content)
 
 
 def apply_saved(
     project: Project, folder: Path, *, expected: str | None = None, only_check: bool = False
 ) -> Verdict:
     """`expected` is the commit that the caller meant to have gated."""
-    files = _read(folder)
-    saved = record.verdict_from(files, str(folder))
-    claimed = json.loads(files[record.VERDICT])
+    if not (folder / record.PRINTED).is_file():
+        raise InputError(f"{folder} holds no saved verdict", GATE_AGAIN)
+    files = upgraded(partial(_read, folder))
+    saved, header = record.read(files, str(folder)), record.read_header(files, str(folder))
+    with record.explained(str(folder)):
+        printed = _claims(json.loads(_read(folder, record.PRINTED) or b""))
     try:
-        if claimed.get("verdict") != saved.outcome:
+        if {header.verdict, printed["verdict"]} != {saved.outcome}:
             raise MisfitError(f"its verdict was edited: its reasons give {saved.outcome}")
         _require_as_expected(project, saved, expected, only_check)
         if saved.outcome == "hold":
             return saved
-        candidate, verdict = rejudge(project, saved)
-        if _flips(verdict_json(verdict)) != _flips(claimed):
-            raise MisfitError("its flips were edited: its trials give others")
+        candidate, verdict = redecide(project, saved)
+        if _claims(verdict_json(verdict)) != printed:
+            raise MisfitError(f"{record.PRINTED} was edited: the commits and the trials give another")
     except MisfitError as error:
         raise InputError(f"{folder} is refused: {error}", GATE_AGAIN) from None
     if verdict.moves_main and (done := History(project).record_of(verdict)):
@@ -50,15 +48,12 @@ def apply_saved(
     return apply(candidate, verdict)
 
 
-def _read(folder: Path) -> dict[str, bytes]:
-    if not (folder / record.VERDICT).is_file():
-        raise InputError(f"{folder} holds no saved verdict", GATE_AGAIN)
-    paths = [
-        path for path in (*folder.glob("*.json"), *folder.glob(record.flips_path("*"))) if path.is_file()
-    ]
-    for path in paths:
-        check_size(str(path), path.stat().st_size)
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+def _read(folder: Path, name: str) -> bytes | None:
+    path = folder / name
+    if path.is_symlink() or not path.is_file():  # a link would put any file of this machine into the record
+        return None
+    check_size(str(path), path.stat().st_size)
+    return path.read_bytes()
 
 
 def _require_as_expected(project: Project, saved: Verdict, expected: str | None, only_check: bool) -> None:
@@ -74,7 +69,7 @@ def _require_as_expected(project: Project, saved: Verdict, expected: str | None,
         raise MisfitError(f"{saved.branch} has moved on to {str(tip)[:10]}")
 
 
-def _flips(public: Mapping[str, Mapping[str, Mapping[str, object]]]) -> object:
-    return {
-        name: [each.get(key) for key in get_args(Category)] for name, each in public["blueprints"].items()
-    }
+def _claims(printed: dict[str, Any]) -> dict[str, Any]:
+    """What a person or a script may have read in the saved verdict."""
+    flips = {name: [each[key] for key in get_args(Category)] for name, each in printed["blueprints"].items()}
+    return {"flips": flips, **{key: printed[key] for key in ("verdict", "candidate", "base", "tree")}}

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from selfrelease.audit.header import FlipSummary
 from selfrelease.audit.history import AuditRecord, History
 from selfrelease.audit.lookup import decision_for, on_branch, release_record
 from selfrelease.audit.messages import trailers_of
-from selfrelease.audit.timeline import gained_and_lost
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
@@ -17,7 +17,6 @@ from selfrelease.git.refs import RefsRefusedError, RefUpdate, update_refs
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.promotion import apply
-from selfrelease.report.as_json import verdict_json
 from selfrelease.report.text import one_line
 
 
@@ -111,10 +110,10 @@ def _unlisted(path: str, *versions: Snapshot) -> bytes:
 def _consequences(name: str, commit: str, undone: Verdict) -> Rollback:
     if undone.rollback:
         return Rollback(name, commit, given_up=undone.rollback.regained, regained=undone.rollback.given_up)
-    flips = {each: gained_and_lost(public) for each, public in verdict_json(undone)["blueprints"].items()}
+    flips = {each: FlipSummary.of(comparison.flips) for each, comparison in undone.blueprints.items()}
     return Rollback(
         name,
         commit,
-        given_up={each: gained for each, (gained, _) in flips.items()},
-        regained={each: lost for each, (_, lost) in flips.items()},
+        given_up={each: summary.gained for each, summary in flips.items()},
+        regained={each: summary.lost for each, summary in flips.items()},
     )

@@ -9,10 +9,12 @@ from selfrelease.audit.messages import trailers_of
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.core.errors import InputError
+from selfrelease.decision.decide import RULE
+from selfrelease.decision.verdict import Verdict
 from selfrelease.git.objects import MergeConflictError
 from selfrelease.git.repository import GitError
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.rejudge import MisfitError, rejudge
+from selfrelease.release.redecide import MisfitError, redecide, tested_candidate
 from selfrelease.release.undo import tree_without
 
 
@@ -30,6 +32,8 @@ class Audit:
     rollbacks: int = 0
     checked: int = 0
     """The changes that passed `gate --check`, and were then merged."""
+    older_rule: int = 0
+    """The releases whose trials were not decided again, since another version of the rule decided them."""
     faults: list[Finding] = field(default_factory=list)
 
 
@@ -52,6 +56,7 @@ def verify(project: Project, since: str | None = None) -> Audit:
         elif record:
             audit.releases += 1
             audit.rollbacks += record.mode == "rollback"
+            audit.older_rule += record.mode != "rollback" and record.verdict.rule != RULE
         bases[commit] = record.trailer("Base") if record else None
     if start:
         audit.faults += _missing_releases(project, decisions, releases, since)
@@ -72,11 +77,19 @@ def _fault_in_release(project: Project, commit: str, record: AuditRecord | None)
         if saved.rollback:
             if tree_without(project, str(saved.base), saved.rollback.commit) != saved.tree:
                 return Finding("untested-tree", commit, f"It does more than undo {saved.rollback.release}.")
-        elif rejudge(project, saved)[1].outcome != "promote":
+        elif saved.outcome != "promote" or _redecided(project, saved) != "promote":
             raise MisfitError("its verdict is no promotion")
     except (MisfitError, MergeConflictError, InputError, GitError, KeyError) as error:
         return Finding("wrong-decision", commit, f"Its record {record.commit[:10]} does not hold: {error}")
     return None
+
+
+def _redecided(project: Project, saved: Verdict) -> str:
+    """Only the current rule is in the code, so another rule's verdict is taken as recorded."""
+    if saved.rule == RULE:
+        return redecide(project, saved)[1].outcome
+    tested_candidate(project, saved)
+    return saved.outcome
 
 
 def _missing_releases(

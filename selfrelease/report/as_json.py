@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from selfrelease.core.trial import SIDES
 from selfrelease.decision.flips import pool
 from selfrelease.decision.statistics import wilson_interval
-from selfrelease.decision.trials import CaseTrials, Pair
+from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Effort, Usage, Verdict
-from selfrelease.report.text import SIDES, first_pass
+from selfrelease.report.text import first_pass
 
 SCHEMA = 1
 
@@ -30,6 +31,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "approved": verdict.approved,
         "waived": [asdict(waiver) for waiver in verdict.waived],
         "warnings": verdict.warnings,
+        "refusals": [asdict(refusal) for refusal in verdict.refusals],
         "blueprints": {name: _comparison_json(each) for name, each in verdict.blueprints.items()},
         "usage": usage_json(verdict.usage),
     }
@@ -39,17 +41,12 @@ def usage_json(usage: Usage) -> dict[str, Any]:
     return {**asdict(usage), "usd": usage.usd and round(usage.usd, 6), "seconds": round(usage.seconds, 2)}
 
 
-def spelt_pairs(pairs: Iterable[Pair]) -> str:
-    """Main's result, then the candidate's: "PF FP" is a loss and a win."""
-    return " ".join("FP"[main] + "FP"[candidate] for main, candidate in pairs)
-
-
 def _comparison_json(comparison: Comparison) -> dict[str, Any]:
     flips = comparison.flips
     passing = len(flips.passing_on_main)
     failing = len(flips.cases) - len(flips.unscored) - passing
     suspects = flips.regressed + flips.fixed + flips.unconfirmed + flips.noisy
-    efforts = (comparison.main_effort, comparison.candidate_effort)
+    blind = flips.blind
     return {
         "cases": len(flips.cases),
         **{
@@ -58,6 +55,9 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
         },
         "stable_pass": len(flips.stable_pass),
         "stable_fail": len(flips.stable_fail),
+        "blind": [case for cases in blind.values() for case in _ids(cases)],
+        "blind_by_error": [{"error": error, "cases": _ids(cases)} for error, cases in blind.items()],
+        "not_compared": sorted(comparison.not_compared),
         "added": _ids(case for case in flips.cases if case.added),
         "by_model": _ids(case for case in flips.cases if case.by_model),
         "memorised": _ids(flips.memorised),
@@ -71,10 +71,7 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
         "p2f_rate": round(len(flips.regressed) / max(passing, 1), 4),
         "intent_hit_rate": round(comparison.rules.hit_rate(flips), 4),
         "missable_loss": round(flips.missable_loss, 4),
-        **{
-            side: _side_json(*first_pass(flips, side), effort)
-            for side, effort in zip(SIDES, efforts, strict=True)
-        },
+        **{side: _side_json(*first_pass(flips, side), comparison.efforts[side]) for side in SIDES},
         "suspects": {case.id: _passes(case) for case in sorted(suspects, key=lambda case: case.id)},
     }
 

@@ -11,10 +11,11 @@ from typing import Any
 
 import jinja2
 
+from selfrelease.core.trial import SIDES
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.decision.verdict import Exhibit, Verdict
+from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report import text
-from selfrelease.report.as_json import spelt_pairs
+from selfrelease.report.examples import Example, cases_worth_showing, examples_of
 
 MOST_WORDS_COMPARED = 400
 
@@ -35,15 +36,7 @@ class Point:
 
 
 def html_of(verdict: Verdict) -> str:
-    cases = [
-        _case(name, title, case, comparison.exhibits.get(case.id))
-        for name, comparison in verdict.blueprints.items()
-        for title, group in {
-            **text.groups_of(comparison.flips),
-            "Passing": comparison.flips.stable_pass,
-        }.items()
-        for case in group
-    ]
+    cases = [case for name, comparison in verdict.blueprints.items() for case in _cases(name, comparison)]
     script = _loader.get_source(_pages, "cases.js")[0]
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     diff = (
@@ -61,7 +54,7 @@ def log_html(decisions: Sequence[dict[str, Any]]) -> str:
     for each in (each for each in reversed(decisions) if each["verdict"] == "promote"):
         labels = {tag.rpartition("/")[0]: tag for tag in each["releases"]}
         for name, counts in each["blueprints"].items():
-            before, after = (counts[side]["passed"] / max(counts[side]["scored"], 1) for side in text.SIDES)
+            before, after = (counts[side]["passed"] / max(counts[side]["scored"], 1) for side in SIDES)
             if not series[name]:
                 series[name].append(Point("start", "before the first release", before, 0, 0))
             label = labels.get(name, each["branch"])
@@ -74,11 +67,22 @@ def log_html(decisions: Sequence[dict[str, Any]]) -> str:
     return _pages.get_template("log.html").render(decisions=decisions, series=series, text=text)
 
 
-def _case(blueprint: str, group: str, case: CaseTrials, exhibit: Exhibit | None) -> dict[str, Any]:
+def _cases(blueprint: str, comparison: Comparison) -> list[dict[str, Any]]:
+    groups = text.groups_of(comparison.flips)
+    examples = examples_of(comparison, cases_worth_showing(groups))
+    return [
+        _case(blueprint, title, case, examples.get(case.id))
+        for title, group in {**groups, "Passing": comparison.flips.stable_pass}.items()
+        for case in group
+    ]
+
+
+def _case(blueprint: str, group: str, case: CaseTrials, example: Example | None) -> dict[str, Any]:
     row: dict[str, Any] = {"blueprint": blueprint, "group": group, "id": text.shown_value(case.id)}
-    row |= {"passes": text.trials_of(case), "trials": spelt_pairs(case.pairs), "fault": case.fault}
-    if exhibit:
-        row |= {**asdict(exhibit), "difference": _difference(exhibit.main.text, exhibit.candidate.text)}
+    pairs = " ".join("FP"[main] + "FP"[candidate] for main, candidate in case.pairs)
+    row |= {"passes": text.trials_of(case), "trials": pairs, "fault": case.fault}
+    if example:
+        row |= {**asdict(example), "difference": _difference(example.main.text, example.candidate.text)}
     return row
 
 

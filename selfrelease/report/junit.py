@@ -3,13 +3,15 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from selfrelease.decision.verdict import Comparison, Verdict
-from selfrelease.report.text import Group, groups_of, one_line, remarks_of, shown_value, trials_of, values_of
+from selfrelease.report.examples import cases_worth_showing, examples_of
+from selfrelease.report.text import Group, groups_of, one_line, remarks_of, shown_value, trials_of
 
 PROBLEMS: dict[str, str] = {
     Group.REGRESSED: "failure",
     Group.LIKELY_REGRESSED: "failure",
     Group.UNSCORED: "error",
     Group.NOISY: "skipped",
+    Group.BLIND: "skipped",
     Group.FAILING: "skipped",
 }
 
@@ -35,7 +37,9 @@ def junit_of(verdict: Verdict) -> str:
 
 def _suite(name: str, comparison: Comparison, is_promoted: bool) -> Element:
     suite = Element("testsuite", name=name)
-    for title, cases in {**groups_of(comparison.flips), "": comparison.flips.stable_pass}.items():
+    groups = groups_of(comparison.flips)
+    examples = examples_of(comparison, cases_worth_showing(groups))
+    for title, cases in {**groups, "": comparison.flips.stable_pass}.items():
         for case in cases:
             element = SubElement(suite, "testcase", classname=name, name=shown_value(case.id))
             if kind := PROBLEMS.get(title):
@@ -43,9 +47,10 @@ def _suite(name: str, comparison: Comparison, is_promoted: bool) -> Element:
                 problem = SubElement(
                     element, "skipped" if tolerated else kind, message=f"{title}: {trials_of(case)}"
                 )
-                if exhibit := comparison.exhibits.get(case.id):
-                    rows = values_of(exhibit)
-                    problem.text = "\n".join(f"{label}: {shown_value(value)}" for label, value in rows)
-                elif case.fault:
+                if case.fault:
                     problem.text = one_line(case.fault)
+                elif example := examples.get(case.id):
+                    problem.text = "\n".join(
+                        f"{label}: {shown_value(value)}" for label, value in example.values
+                    )
     return suite

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report import text
+from selfrelease.report.examples import Example, examples_of
 from selfrelease.report.text import one_line, shown_value
 
 MAX_BYTES = 60_000
@@ -16,6 +17,8 @@ MARKS = {"promote": "\N{WHITE HEAVY CHECK MARK}", "discard": "\N{CROSS MARK}", "
 
 
 def markdown_of(verdict: Verdict) -> str:
+    """A comment is for others to read, so it holds no live data."""
+    verdict = verdict.published()
     in_full, by_name = CASES_IN_FULL, CASES_BY_NAME
     while len((page := "\n".join(_lines(verdict, in_full, by_name)) + "\n").encode()) > MAX_BYTES and by_name:
         in_full, by_name = in_full // 2, by_name // 2
@@ -46,21 +49,20 @@ def _comparison_lines(name: str, comparison: Comparison, in_full: int, by_name: 
     for title, cases in text.groups_of(flips).items():
         is_bad_news = title in (text.Group.REGRESSED, text.Group.LIKELY_REGRESSED)
         yield f"\n<details{' open' if is_bad_news else ''}><summary>{title} ({len(cases):,})</summary>\n"
-        for position, case in enumerate(cases[:by_name]):
-            yield from _case_lines(
-                case, comparison, in_full=position < (in_full if is_bad_news else in_full // 3)
-            )
+        examples = examples_of(comparison, cases[: in_full if is_bad_news else in_full // 3])
+        for case in cases[:by_name]:
+            yield from _case_lines(case, examples.get(case.id))
         if len(cases) > by_name:
             yield f"- and {len(cases) - by_name:,} more, which `--html` and `--json` list"
         yield "\n</details>"
 
 
-def _case_lines(case: CaseTrials, comparison: Comparison, *, in_full: bool) -> Iterator[str]:
-    yield f"- {_code(case.id, 100)}: {text.trials_of(case)}"
-    if in_full and (exhibit := comparison.exhibits.get(case.id)):
-        for label, value in text.values_of(exhibit):
-            if value:
-                yield f"  - {label}: {_code(value, VALUE_CHARACTERS)}"
+def _case_lines(case: CaseTrials, example: Example | None) -> Iterator[str]:
+    error = f", {_code(case.blind, 100)}" if case.blind else ""
+    yield f"- {_code(case.id, 100)}: {text.trials_of(case)}{error}"
+    for label, value in example.values if example else ():
+        if value:
+            yield f"  - {label}: {_code(value, VALUE_CHARACTERS)}"
 
 
 def _code(value: str, limit: int) -> str:

@@ -8,6 +8,7 @@ from rich.text import Text
 from selfrelease.core.text import some_of
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
+from selfrelease.report.examples import examples_of
 from selfrelease.report.text import (
     Group,
     blind_spot,
@@ -18,7 +19,6 @@ from selfrelease.report.text import (
     side_lines,
     summary_of,
     trials_of,
-    values_of,
 )
 
 COLOURS = {"promote": "green", "discard": "red", "hold": "yellow"}
@@ -57,13 +57,13 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
         return f"{shlex.join([*program, 'restore', verdict.branch])}   # to work on it again"
     if verdict.outcome == "discard":
         return f"{git} diff {base}...{commit}"
-    if "needs-approval" in codes:
+    if "needs-approval" in codes or ("untested" in codes and "--approve" in verdict.reasons[0].message):
         return (
             f"{shlex.join([*rerun, '--approve', commit])}   # once you have read `git diff {base}...{commit}`"
         )
     if "conflict" in codes:
         return f"{git} switch {shlex.quote(verdict.branch)} && {git} merge {base}"
-    if "no-evidence" in codes:
+    if codes & {"no-evidence", "blind"}:
         return shlex.join([*program, "run", verdict.branch])
     if verdict.outcome == "promote" and applied:
         return shlex.join([*program, "log"])
@@ -80,6 +80,7 @@ def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> It
     yield from _section(Group.LIKELY_FIXED, "green", flips.likely_fixes, comparison)
     yield from _section(Group.MEMORISED, "yellow", flips.memorised, comparison)
     yield from _section(Group.NOISY, "yellow", flips.noisy, comparison)
+    yield from _blind_section(flips.blind)
     yield Text()
     yield Text.assemble((one_line(name), "bold"), f", {summary_of(flips)}")
     if comparison.retired:
@@ -91,6 +92,17 @@ def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> It
         yield Text(f"  {blind_spot(flips)}", "dim")
 
 
+def _blind_section(blind: dict[str, list[CaseTrials]]) -> Iterator[Text]:
+    if blind:
+        yield Text()
+        yield Text(f"{Group.BLIND} ({sum(map(len, blind.values())):,})", "bold yellow")
+    for error, cases in list(blind.items())[:CASES_BY_NAME]:
+        names = one_line(some_of((case.id for case in cases), CASES_BY_NAME))
+        yield Text.assemble("  - ", names, (f"  {one_line(error)}", "dim"))
+    if len(blind) > CASES_BY_NAME:
+        yield Text(f"  and {len(blind) - CASES_BY_NAME:,} more errors; --json lists them all", "dim")
+
+
 def _section(
     title: str, colour: str, cases: Sequence[CaseTrials], comparison: Comparison, in_full: int = 0
 ) -> Iterator[Text]:
@@ -100,16 +112,17 @@ def _section(
     yield Text(f"{title} ({len(cases):,})", f"bold {colour}")
     listed = sorted(cases, key=lambda case: (case.waived, not case.critical))[: in_full + CASES_BY_NAME]
     names = [one_line(case.id, 100) for case in listed]
+    examples = examples_of(comparison, listed)
     width = min(max(map(len, names)), 40)
     for position, (name, case) in enumerate(zip(names, listed, strict=True)):
         # After a dash, so that no id can start a line that a CI log would take for a command.
         line = Text.assemble("  - ", name.ljust(width), (f"  {trials_of(case)}", "dim"))
-        exhibit = comparison.exhibits.get(case.id)
-        if exhibit and position >= in_full and not exhibit.input.endswith(case.id):
-            line.append(f"  {shown_value(exhibit.input, 60)}")
+        example = examples.get(case.id)
+        if example and position >= in_full and not example.input.endswith(case.id):
+            line.append(f"  {shown_value(example.input, 60)}")
         yield line
-        if exhibit and position < in_full:
-            for label, value in values_of(exhibit):
+        if example and position < in_full:
+            for label, value in example.values:
                 if value:
                     yield Text.assemble((f"      {label:<10} ", "dim"), shown_value(value, VALUE_CHARACTERS))
     if len(cases) > len(listed):

@@ -5,12 +5,13 @@ from enum import StrEnum
 from typing import Any
 
 from selfrelease.core.text import counted, some_of
+from selfrelease.core.trial import SIDES
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.statistics import wilson_interval
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.decision.verdict import Comparison, Effort, Exhibit, Rollback, Usage, Verdict
+from selfrelease.decision.verdict import Comparison, Effort, RefusalCount, Rollback, Usage, Verdict
 
-SIDES = ("main", "candidate")
+MOST_REFUSALS_SHOWN = 3
 
 
 class Group(StrEnum):
@@ -23,6 +24,7 @@ class Group(StrEnum):
     LIKELY_FIXED = "Probably fixed, not confirmed"
     MEMORISED = "Quoted by the change, so not counted as fixed"
     NOISY = "Noisy"
+    BLIND = "Blind: both sides end in an error"
     FAILING = "Failing on both sides"
 
 
@@ -84,19 +86,27 @@ def first_pass(flips: Flips, side: str, *, only_unseen: bool = False) -> tuple[f
     return sum(sum(getattr(pair, side) for pair in pairs) / len(pairs) for pairs in scored), len(scored)
 
 
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    whole = round(100 * share)
+    if whole == 100 and share < 1 - 1e-9:
+        return f"{math.floor(1000 * share) / 10}%"
+    return f"{math.ceil(1000 * share) / 10}%" if whole == 0 and share > 1e-9 else f"{whole}%"
+
+
 def rate_of(passed: float, total: int) -> str:
     if not total:
         return "no case scored"
     low, high = wilson_interval(passed, total)
-    interval = f"95% interval {low:.0%} to {high:.0%}"
-    return f"{round(passed, 1):,g} of {total:,} pass, {passed / total:.0%} ({interval})"
+    interval = f"95% interval {percent(low)} to {percent(high)}"
+    shown = min(round(passed, 1), total if passed > total - 1e-6 else total - 0.1)
+    return f"{shown:,.12g} of {total:,} pass, {percent(passed / total)} ({interval})"
 
 
 def side_lines(comparison: Comparison) -> dict[str, str]:
-    efforts = (comparison.main_effort, comparison.candidate_effort)
-    lines = {
-        side: rate_of(*first_pass(comparison.flips, side)) + _effort_of(effort)
-        for side, effort in zip(SIDES, efforts, strict=True)
+    lines: dict[str, str] = {
+        side: rate_of(*first_pass(comparison.flips, side)) + _effort_of(comparison.efforts[side])
+        for side in SIDES
     }
     (before, total), (after, _) = (first_pass(comparison.flips, side, only_unseen=True) for side in SIDES)
     if total:
@@ -143,8 +153,17 @@ def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
     remarks += [("", line) for line in rollback_lines(verdict.rollback, 20)] if verdict.rollback else []
     remarks += [("approved", f"A person vouched for {verdict.approved[:12]}.")] if verdict.approved else []
     remarks += [("waived", f"{waiver.case}, because {waiver.reason}") for waiver in verdict.waived]
+    remarks += [("refused", refusal_line(each)) for each in verdict.refusals[:MOST_REFUSALS_SHOWN]]
+    if others := sum(each.calls for each in verdict.refusals[MOST_REFUSALS_SHOWN:]):
+        remarks.append(("refused", f"{counted(others, 'more request')}, which --json lists"))
     remarks += [("warning", warning) for warning in verdict.warnings]
     return [(label, one_line(text, 2000)) for label, text in remarks]
+
+
+def refusal_line(refusal: RefusalCount) -> str:
+    return (
+        f"The provider refused {counted(refusal.calls, 'request')} with {refusal.status}: {refusal.message}"
+    )
 
 
 def groups_of(flips: Flips) -> dict[str, list[CaseTrials]]:
@@ -156,8 +175,9 @@ def groups_of(flips: Flips) -> dict[str, list[CaseTrials]]:
         Group.FIXED: flips.fixed,
         Group.LIKELY_FIXED: flips.likely_fixes,
         Group.MEMORISED: flips.memorised,
-        Group.NOISY: flips.noisy,
-        Group.FAILING: flips.stable_fail,
+        Group.NOISY: [case for case in flips.noisy if not case.blind],
+        Group.BLIND: [case for case in flips.stable_fail + flips.noisy if case.blind],
+        Group.FAILING: [case for case in flips.stable_fail if not case.blind],
     }
     return {
         title: sorted(cases, key=lambda case: (case.waived, not case.critical))
@@ -174,11 +194,6 @@ def four_ways(flips: Flips) -> dict[str, int]:
         "FP": len(flips.fixed),
         "FF": len(flips.stable_fail),
     }
-
-
-def values_of(exhibit: Exhibit) -> list[tuple[str, str]]:
-    values = (exhibit.input, exhibit.expected, exhibit.main.text, exhibit.candidate.text)
-    return list(zip(("input", "expected", *SIDES), values, strict=True))
 
 
 def trials_of(case: CaseTrials) -> str:
@@ -210,7 +225,7 @@ def flips_in(entry: dict[str, Any]) -> list[str]:
             f"untested; gives up {counted(sum(map(len, entry['rollback']['given_up'].values())), 'case')}"
         )
     for name, each in entry["blueprints"].items():
-        before, after = (f"{each[side]['passed'] / max(each[side]['scored'], 1):.0%}" for side in SIDES)
+        before, after = (percent(each[side]["passed"] / max(each[side]["scored"], 1)) for side in SIDES)
         doubt = f", {each['unconfirmed']:,} unconfirmed" if each["unconfirmed"] else ""
         flips = f"{each['fixed']:,} fixed, {each['regressed']:,} regressed{doubt}"
         parts.append(f"{one_line(name)}: {flips}, {before} to {after} of {counted(each['cases'], 'case')}")

@@ -1,16 +1,21 @@
 """Works through a list in threads."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from selfrelease.proxy.concurrency import Concurrency
+
 T = TypeVar("T")
 
 BATCH_SECONDS = 0.5
 LARGEST_BATCH = 256
 GROWTH = 4
+MOST_WAITING_FOR_REPLAYS = 24
+"""Each holds a process, and so memory."""
 
 
 @dataclass(frozen=True)
@@ -20,37 +25,39 @@ class Pace:
     """Quick work is batched, since handing over a single item would cost more than doing it."""
 
 
-def work_through(items: Sequence[T], work: Callable[[Sequence[T]], None], pace: Pace) -> None:
-    """The first error stops all threads."""
-    lock, taken = threading.Lock(), 0
+def work_through(
+    items: Sequence[T], work: Callable[[Sequence[T]], None], pace: Pace, concurrency: Concurrency
+) -> None:
+    """After the first error no more work is started. It is raised once the rest has ended."""
+    taken = running = 0
+    size = 1
     errors: list[BaseException] = []
 
-    def take(size: int) -> Sequence[T]:
-        nonlocal taken
-        with lock:
-            start = taken
-            taken += max(min(size, (len(items) - taken) // pace.threads), 1)
-            return items[start:taken]
-
-    def take_batches() -> None:
-        size = 1
+    def run(batch: Sequence[T]) -> None:
+        nonlocal running, size
+        started = time.monotonic()
         try:
-            while not errors and (batch := take(size)):
-                started = time.monotonic()
-                work(batch)
-                affordable = int(len(batch) * BATCH_SECONDS / max(time.monotonic() - started, 1e-6))
-                size = min(affordable, size * GROWTH, LARGEST_BATCH) or 1 if pace.in_batches else 1
+            work(batch)
         except BaseException as error:
             errors.append(error)
+        affordable = int(len(batch) * BATCH_SECONDS / max(time.monotonic() - started, 1e-6))
+        with concurrency.changed:
+            if pace.in_batches:
+                size = min(affordable, len(batch) * GROWTH, LARGEST_BATCH)
+            running -= 1
+            concurrency.changed.notify_all()
 
-    # Daemons, unlike an executor's threads, let Ctrl-C end a command that waits for a provider.
-    threads = [threading.Thread(target=take_batches, daemon=True) for _ in items[: pace.threads]]
-    try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-    except KeyboardInterrupt as interrupt:
-        errors.insert(0, interrupt)
+    def has_room() -> bool:
+        return running - min(concurrency.replaying, MOST_WAITING_FOR_REPLAYS) < pace.threads
+
+    with concurrency.changed:
+        concurrency.limit = pace.threads
+        while taken < len(items) and concurrency.changed.wait_for(has_room) and not errors:
+            batch = items[taken : taken + max(min(size, (len(items) - taken) // pace.threads), 1)]
+            taken, running = taken + len(batch), running + 1
+            # Daemons, unlike an executor's threads, let Ctrl-C end a command that waits for a provider.
+            threading.Thread(target=run, args=(batch,), daemon=True).start()
+        concurrency.changed.wait_for(lambda: not running)
+        concurrency.limit = math.inf
     if errors:
         raise errors[0]

@@ -11,3 +11,6 @@ class Progress:
     def end(self) -> None: ...
 
     def say(self, message: str) -> None: ...
+
+    def warn(self, message: str) -> None:
+        self.say(f"warning: {message}")

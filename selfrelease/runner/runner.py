@@ -1,85 +1,219 @@
-"""Runs and scores cases on versions of one blueprint, all under the same judge."""
+"""`run`: a version, some cases and a sample give one trial a case, not yet scored."""
 
-import contextlib
 import itertools
-from collections.abc import Sequence
-from typing import Self
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
+from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
-from selfrelease.core.errors import BudgetError, InputError, OutageError
-from selfrelease.core.text import counted
-from selfrelease.runner.build import Build
-from selfrelease.runner.environment import Environment
-from selfrelease.runner.pool import Pace
-from selfrelease.runner.session import Session
-from selfrelease.runner.suite import Suite
-from selfrelease.scoring.scorer import CRITIC, Result, Scoring
+from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
+from selfrelease.core.trial import Failure, Fault, Sample, Trial
+from selfrelease.core.version import Version
+from selfrelease.git.resolved import unresolved
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.llm.settings import EngineSettings
+from selfrelease.proxy.proxy import Proxy
+from selfrelease.proxy.replay import Replay
+from selfrelease.runner import subjects
+from selfrelease.runner.blame import outage_fault
+from selfrelease.runner.executor import Executor, RunSpec
+from selfrelease.runner.runtime import Runtime
+from selfrelease.runner.trial_cache import TrialCache
+from selfrelease.sandbox.job_result import JobResult
+from selfrelease.sandbox.worker.wire import Message
+
+SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
+WORTH_PRELOADING = ("openai",)
+LIMITS = {"timeout", "memory_mb", "isolation", "network", "max_calls_per_case"}
+NOTICEABLE_SECONDS = 0.05
+ATTEMPTS_WHEN_HELD_UP = 3
+
+HELD_UP = Fault("infrastructure", "the agent's client timed out while the proxy retried or queued its call")
+
+Job = tuple[str, Message]
+"""A case's id, and what the sandbox gets of that case."""
+
+
+def mentioned(files: Snapshot, words: Sequence[str]) -> tuple[str, ...]:
+    """Those of the words that occur in the source code among the files."""
+    sources = files.read_many(path for path in files.entries if path.endswith(SOURCE_SUFFIXES)).values()
+    return tuple(word for word in words if any(word.encode() in text for text in sources))
 
 
 class Runner:
-    def __init__(self, session: Session, judge: Blueprint) -> None:
-        self.session, self.judge = session, judge
-        self.environment = Environment.of(session, judge)
-        self._resources = contextlib.ExitStack()
-        self.scoring = self._resources.enter_context(contextlib.closing(Scoring(self.environment)))
+    """Runs one version of a blueprint. It may be used from many threads."""
 
-    def __enter__(self) -> Self:
-        return self
+    def __init__(
+        self, runtime: Runtime, replay: Replay, blueprint: Blueprint, engine: EngineSettings
+    ) -> None:
+        self._runtime, self._replay, self.blueprint = runtime, replay, blueprint
+        self.session, self._settings = runtime.session, runtime.evals.settings
+        self.files = runtime.evals.runtime_in(blueprint.snapshot)
+        self._model = engine.model_for(None, self.session.options.model)
+        self._upstream = self.session.upstream(engine.endpoint_for(None))
+        self._preload = mentioned(self.files, WORTH_PRELOADING)
+        self.calls_models = bool(self._preload) or blueprint.has(layout.SYSTEM_PROMPT)
+        self._executors: dict[Snapshot | None, Executor] = {}
+        self._lock = threading.Lock()
 
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
+    @cached_property
+    def version(self) -> Version:
+        limits, endpoint = self._settings.model_dump(include=LIMITS), self._upstream.provider.endpoint.url
+        settings = key_of(limits, self._runtime.import_roots, endpoint, unresolved(self.files))
+        return Version(self.files.digest(), self._executor(None).fingerprint, self._model, settings)
 
-    def build(self, version: Blueprint) -> Build:
-        return self._resources.enter_context(contextlib.closing(Build(self.environment, version)))
+    def run(self, cases: Sequence[Case], sample: Sample | None, watching: str | None = None) -> list[Trial]:
+        """With no sample, nothing is stored or replayed.
 
-    def pace(self, builds: Sequence[Build], cases: Sequence[Case]) -> Pace:
-        judged = CRITIC in map(self.scoring.scorer_of, cases)
-        calls_models = judged or any(build.calls_models for build in builds)
-        waits = calls_models or self.judge.settings.network
-        return Pace(self.session.jobs(calls_models=calls_models), in_batches=not waits)
-
-    def trial(self, build: Build, suite: Suite, cases: Sequence[Case], trial: str) -> list[Result]:
-        results = []
-        for (*_, tests), group in itertools.groupby(
-            cases, lambda case: (*_subject(case), suite.tests.get(case.id))
+        With a file to watch, each output is what the sandbox's tracer saw in that file.
+        """
+        trials, extra = [], {"watch": watching} if watching else {}
+        for (_, tests), group in itertools.groupby(
+            cases, lambda case: (subjects.subject_key(case), case.tests)
         ):
             alike = list(group)
-            spelt, runs = build.answers_in_text(alike[0]), build.attempt_many(alike, trial, tests)
-            results += [
-                self.scoring.score(case, run, spelt=spelt) for case, run in zip(alike, runs, strict=True)
-            ]
-        return results
+            subject = self._subject_of(alike[0])
+            if isinstance(subject, Failure):
+                name = sample.name if sample else ""
+                trials += [Trial(case.id, self.version.id, name, failure=subject) for case in alike]
+            else:
+                trials += self._run_cached(
+                    subject, [(each.id, each.job | extra) for each in alike], sample, tests
+                )
+        return trials
 
-    def results(self, build: Build, suite: Suite, trials: int = 1) -> list[Result]:
-        """In the suite's order. These are the trials of a gate's first pass, so it need not repeat them."""
-        self.scoring.check(suite.cases)
-        found: dict[tuple[str, str], Result] = {}
+    def call(
+        self, subject: Message, job: Job, sample: Sample | None = None, files: Snapshot | None = None
+    ) -> Trial:
+        """Runs what is no case, such as a scorer, with these files added to the tree. It is never cached."""
+        [trial] = self._execute(subject, [job], sample, files)
+        return trial
 
-        def run(cases: Sequence[Case]) -> None:
-            for trial in first_trials(trials):
-                found.update({(each.case.id, trial): each for each in self.trial(build, suite, cases, trial)})
+    def answers_in_text(self, case: Case) -> bool:
+        """Whether it has no way to return a number or a list, other than to spell it."""
+        if case.function or case.test_file:
+            return False
+        return isinstance(self._agent, dict) and self._agent["kind"] != "callable"
 
-        pace = self.pace([build], suite.cases)
-        self.session.in_batches(f"Running {self.judge.name}", by_subject(suite.cases), run, pace)
-        return [found[case.id, trial] for case in suite.cases for trial in first_trials(trials)]
+    def close(self) -> None:
+        for executor in self._executors.values():
+            executor.close()
 
-    def require_scored(self, results: Sequence[Result]) -> None:
-        if faults := [result.fault for result in results if result.fault]:
-            if isinstance(halt := self.session.engine.halt, InputError | BudgetError):
-                raise halt
-            problem = f"{counted(len(faults), 'run')} could not be scored: {faults[0]}"
-            raise OutageError(self.environment.redact(problem))
+    def _run_cached(
+        self, subject: Message, jobs: Sequence[Job], sample: Sample | None, tests: Snapshot | None
+    ) -> list[Trial]:
+        if sample is None or self._settings.network:  # what the open network said may be out of date
+            self.session.count_runs(len(jobs), cached=0)
+            return list(self._execute(subject, jobs, sample, tests))
+        common = (self.version.id, self._runtime.variables, tests and tests.digest(), subject)
+        prefix = key_of("trial", *common, sample.gate, sample.name)
+        keys = [key_of(prefix, case, repr(job)) for case, job in jobs]
+        cache = TrialCache(self.session.cache, self.session.scrubber, keys)
+        trials = cache.stored()
+        self.session.budget.count_replays(sum(len(trial.trace) for trial in trials.values()))
+        self.session.count_runs(len(trials) if self.session.engine.halt else len(jobs), cached=len(trials))
+        if missing := [place for place in range(len(jobs)) if place not in trials]:
+            try:
+                new = self._execute(subject, [jobs[place] for place in missing], sample, tests)
+                for place, trial in zip(missing, new, strict=True):
+                    trials[place] = trial
+                    cache.add(place, trial)
+            finally:
+                cache.save()
+        return [trials[place] for place in range(len(jobs))]
 
+    def _execute(
+        self,
+        subject: Message,
+        jobs: Sequence[Job],
+        sample: Sample | None,
+        files: Snapshot | None,
+        attempt: int = 1,
+    ) -> Iterator[Trial]:
+        name, proxies = sample.name if sample else "", dict[int, Proxy]()
+        if halt := self.session.engine.halt:
+            yield from (Trial(case, self.version.id, name, fault=outage_fault(halt)) for case, _ in jobs)
+            return
 
-def first_trials(count: int) -> list[str]:
-    return [f"first-{number}" for number in range(count)]
+        def proxy_for(place: int) -> Proxy:
+            """Asked again for a job that a cluster runs again, which must start from its first call."""
+            case, cap = jobs[place][0], self._settings.max_calls_per_case
+            proxies[place] = Proxy(self._upstream, self._replay, self.session.scrubber, sample, case, cap)
+            return proxies[place]
 
+        # Each sample gets fork servers of its own, so that no rerun shares what an import has drawn.
+        executor = self._executor(files, for_tests=subject["kind"] == "tests")
+        results = executor.run({**subject, "sample": name}, [job for _, job in jobs], proxy_for)
+        for place, result in enumerate(results):
+            trial = self._trial_of(jobs[place][0], name, result, proxies.pop(place, None))
+            if trial.fault is HELD_UP and sample and attempt < ATTEMPTS_WHEN_HELD_UP:
+                # The replies are stored by now, and a replay takes only as long as the provider did.
+                [trial] = self._execute(subject, [jobs[place]], sample, files, attempt + 1)
+            yield trial
 
-def by_subject(cases: Sequence[Case]) -> list[Case]:
-    """A lane holds one subject, so cases that share one should follow each other."""
-    return sorted(cases, key=_subject)
+    def _trial_of(self, case: str, sample: str, result: JobResult, proxy: Proxy | None) -> Trial:
+        failure, fault, seconds = result.failure, None, result.seconds
+        if failure and failure.kind == "outage":
+            fault = Fault("infrastructure", "a service was down", failure.message)
+        if proxy:
+            proxy.finish()
+            seconds = max(seconds - proxy.held_up, 0)
+            if proxy.outage:
+                fault = outage_fault(proxy.outage)
+            elif proxy.abandoned and proxy.held_up > NOTICEABLE_SECONDS:
+                fault = HELD_UP
+            elif proxy.over_cap:
+                cap = self._settings.max_calls_per_case
+                failure = Failure("calls", f"made more than {cap} model calls (max_calls_per_case)")
+        return Trial(
+            case,
+            self.version.id,
+            sample,
+            started=int(time.time() - result.seconds),
+            output=result.output,
+            failure=failure,
+            printed=result.printed,
+            trace=tuple(proxy.trace) if proxy else (),
+            abandoned=bool(proxy and proxy.abandoned),
+            tokens=sum(call.tokens for call in proxy.trace) if proxy else 0,
+            seconds=round(seconds, 6),
+            fault=fault,
+        )
 
+    def _subject_of(self, case: Case) -> subjects.Subject:
+        if case.test_file:
+            return subjects.tests_subject(case.test_file)
+        return subjects.function_subject(self.blueprint, case.function) if case.function else self._agent
 
-def _subject(case: Case) -> tuple[str, str]:
-    return case.test_file or "", case.function or ""
+    @cached_property
+    def _agent(self) -> subjects.Subject:
+        return subjects.agent_subject(self.blueprint, self._model)
+
+    def _executor(self, evals: Snapshot | None, *, for_tests: bool = False) -> Executor:
+        """`evals` are tests or scorers. A tree that holds them holds answers, so it stays on this machine."""
+        with self._lock:
+            if evals not in self._executors:
+                spec = RunSpec(
+                    self._runtime.import_roots,
+                    {
+                        **({"SELFRELEASE_MODEL": self._model} if self._model else {}),
+                        **self._runtime.variables,
+                    },
+                    (*self._preload, *(["pytest"] if for_tests else [])),
+                    self._program(),
+                    self.session.jobs(calls_models=self.calls_models),
+                    self._settings,
+                )
+                files = self.files | evals if evals else self.files
+                self._executors[evals] = self._runtime.executor(spec, files, may_travel=evals is None)
+            return self._executors[evals]
+
+    def _program(self) -> str | None:
+        try:
+            return (self.blueprint.spec.command or [""])[0] or None
+        except InputError:
+            return None

@@ -1,4 +1,4 @@
-"""What one command shares among all that it runs: the cache, the budget and the choice of sandbox."""
+"""What one command shares among all that it runs: the cache, the budget, the scrubber and the sandbox."""
 
 import importlib.util
 import os
@@ -13,11 +13,14 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.project import Project
 from selfrelease.core.cache import Cache
-from selfrelease.core.errors import InputError
+from selfrelease.core.errors import InputError, SelfreleaseError
+from selfrelease.core.scrubber import Scrubber
 from selfrelease.decision.verdict import Usage
 from selfrelease.llm.budget import Budget
 from selfrelease.llm.engine import Engine
-from selfrelease.proxy.replay import Replay
+from selfrelease.llm.provider import Endpoint
+from selfrelease.proxy.concurrency import Concurrency
+from selfrelease.proxy.upstream import Upstream
 from selfrelease.runner.pool import Pace, work_through
 from selfrelease.runner.progress import Progress
 from selfrelease.sandbox.backends import Backend
@@ -49,10 +52,13 @@ class Session:
         self.project, self.options, self.progress = project, options, progress or Progress()
         self.budget = Budget(project.config.prices, options.max_calls, options.budget_usd)
         self.engine = Engine(project.config.engine, self.budget, options.model)
-        self.cache = Cache(project.cache_folder, project.config.cache_mb)
-        self.replay = Replay(self.cache, self.budget)
+        self.cache = Cache(project.cache_folder, project.config.cache_mb, self.progress.warn)
+        self.scrubber, self.concurrency = Scrubber(), Concurrency()
+        for name in project.config.engine.key_variables & os.environ.keys():
+            self.scrubber.add(name, os.environ[name])
+        self._upstreams: dict[Endpoint, Upstream] = {}
         self.backend: Backend | None = None
-        """Chosen when the first tree is deployed."""
+        """Chosen when the first tree is about to run."""
         self._interpreters: dict[str, Interpreter] = {}
         self._lock = threading.Lock()
         self._runs = self._cached_runs = 0
@@ -62,10 +68,18 @@ class Session:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, SelfreleaseError):  # it is about to be printed
+            error.args = self.scrubber.scrub(error.args)
         if self.cluster:
             self.cluster.close()
         self.cache.close()
+
+    def upstream(self, endpoint: Endpoint) -> Upstream:
+        if endpoint.key:  # a candidate's endpoint may have a key of its own
+            self.scrubber.add(endpoint.key_variable, endpoint.key)
+        with self._lock:
+            return self._upstreams.setdefault(endpoint, Upstream(self.engine.provider_at(endpoint)))
 
     def interpreter(self, executable: str) -> Interpreter:
         if executable not in self._interpreters:
@@ -94,7 +108,7 @@ class Session:
         cores = 2 * self.cluster.threads if self.cluster else cores  # one batch runs while the next travels
         return self.options.jobs or (max(cores, JOBS_WITH_A_MODEL) if calls_models else cores)
 
-    def count_runs(self, runs: int, cached: int) -> None:
+    def count_runs(self, runs: int, *, cached: int) -> None:
         with self._lock:
             self._runs += runs
             self._cached_runs += cached
@@ -124,7 +138,7 @@ class Session:
 
         self.progress.begin(title, len(items))
         try:
-            work_through(items, counted, pace)
+            work_through(items, counted, pace, self.concurrency)
         finally:
             self.progress.end()
 

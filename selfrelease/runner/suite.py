@@ -6,45 +6,45 @@ from dataclasses import dataclass, field
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case, require_unique_ids
-from selfrelease.core.errors import InputError
+from selfrelease.core.errors import InputError, OutageError
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.runner.build import Build, Tests
+from selfrelease.git.snapshot import Snapshot
+from selfrelease.runner.runner import Runner
+from selfrelease.runner.subjects import tests_subject
 
 
 @dataclass
 class Suite:
     cases: list[Case] = field(default_factory=list)
-    tests: dict[str, Tests] = field(default_factory=dict)
-    """For each pytest case, the version of the test files that it runs with."""
     added: set[str] = field(default_factory=set)
     retired: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, blueprint: Blueprint, builds: Sequence[Build]) -> "Suite":
+    def of(cls, blueprint: Blueprint, runners: Sequence[Runner]) -> "Suite":
         suite = cls(list(blueprint.cases))
-        suite._collect(blueprint, blueprint.test_files, builds)
+        suite._collect(blueprint, blueprint.test_files, runners)
         require_unique_ids(suite.cases)
         return suite
 
     @classmethod
-    def extended(cls, main: Blueprint, candidate: Blueprint, builds: Sequence[Build]) -> "Suite":
+    def extended(cls, main: Blueprint, candidate: Blueprint, runners: Sequence[Runner]) -> "Suite":
         """Main's cases as main has them, and those that the candidate adds."""
-        suite = cls.of(main, builds)
+        suite = cls.of(main, runners)
         known = {case.id for case in suite.cases}
         suite.cases += [case for case in candidate.cases if case.id not in known]
         changed = candidate.files(layout.TESTS).changed_from(main.files(layout.TESTS))
         files = [file for file in candidate.test_files if candidate.path(f"{layout.TESTS}/{file}") in changed]
-        suite._collect(candidate, files, builds)
+        suite._collect(candidate, files, runners)
         suite.added = {case.id for case in suite.cases} - known
         require_unique_ids(suite.cases)
         return suite
 
     @classmethod
-    def replaced(cls, main: Blueprint, candidate: Blueprint, builds: Sequence[Build]) -> "Suite":
+    def replaced(cls, main: Blueprint, candidate: Blueprint, runners: Sequence[Runner]) -> "Suite":
         """The candidate's cases, which a person has approved."""
-        suite = cls.of(candidate, builds)
+        suite = cls.of(candidate, runners)
         try:
-            before = [case.id for case in cls.of(main, builds).cases]
+            before = [case.id for case in cls.of(main, runners).cases]
         except InputError:  # mending them may be what the change is for
             before = []
         now = {case.id for case in suite.cases}
@@ -56,10 +56,10 @@ class Suite:
         cls, main: Blueprint, candidate: Blueprint, trials: Mapping[str, CaseTrials], *, approved: bool
     ) -> "Suite":
         """What saved trials must cover. Only pytest can list a file's tests, so those are taken as given."""
-        judge = candidate if approved else main
-        cases = {case.id: case for case in [*candidate.cases, *judge.cases]}
+        evals = candidate if approved else main
+        cases = {case.id: case for case in [*candidate.cases, *evals.cases]}
         tests = [each for each in trials if each not in cases]
-        for file in dict.fromkeys([*judge.test_files, *candidate.test_files]):
+        for file in dict.fromkeys([*evals.test_files, *candidate.test_files]):
             cases |= {each: Case.of_test(each, file) for each in tests if each.partition("::")[0] == file}
         known = set() if approved else {case.id for case in main.cases}
         trusted = {each for each, case in cases.items() if approved or case.test_file in main.test_files}
@@ -70,19 +70,25 @@ class Suite:
         }
         return cls(list(cases.values()), added=added)
 
-    def _collect(self, blueprint: Blueprint, files: Sequence[str], builds: Sequence[Build]) -> None:
-        tests = Tests(blueprint.files(layout.TESTS))
-        found: dict[str, list[str]] = {}
+    def _collect(self, blueprint: Blueprint, files: Sequence[str], runners: Sequence[Runner]) -> None:
+        tests, found = blueprint.files(layout.TESTS), dict[str, list[str]]()
 
         def collect(file: str) -> None:
-            listings = [listing for build in builds if (listing := build.collect(file, tests)) is not None]
+            listings = [each for runner in runners if (each := _tests_in(file, tests, runner)) is not None]
             # A file that no side can collect must not vanish: it is one case, which fails.
             found[file] = [node_id for listing in listings for node_id in listing] if listings else [file]
 
-        session = builds[0].environment.session
+        session = runners[0].session
         session.each("Collecting tests", files, collect, session.jobs(calls_models=False))
+        known = {case.id for case in self.cases if case.test_file}
         for file in files:
-            for node_id in found[file]:
-                if node_id not in self.tests:
-                    self.tests[node_id] = tests
-                    self.cases.append(Case.of_test(node_id, file))
+            new = (node_id for node_id in dict.fromkeys(found[file]) if node_id not in known)
+            self.cases += [Case.of_test(node_id, file, tests) for node_id in new]
+
+
+def _tests_in(file: str, tests: Snapshot, runner: Runner) -> list[str] | None:
+    """The ids of a file's tests, or None if pytest cannot collect it on this side."""
+    trial = runner.call(tests_subject(file), (file, {}), files=tests)
+    if trial.fault:
+        raise OutageError(f"{file} could not be collected: {trial.fault}")
+    return [str(node_id) for node_id in trial.output] if isinstance(trial.output, list) else None

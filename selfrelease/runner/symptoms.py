@@ -1,45 +1,49 @@
-"""Has the blind critic label failed runs, within one taxonomy."""
+"""Has the blind critic label failed trials, within one taxonomy."""
 
 from collections.abc import Sequence
 
-from selfrelease.runner.runner import Runner
-from selfrelease.scoring.critic import Finding, Observation, UnreadableFindingError, criticise, is_judged
-from selfrelease.scoring.scorer import Result
+from selfrelease.blueprint.cases import Case
+from selfrelease.core.trial import Trial
+from selfrelease.runner.harness import Harness
+from selfrelease.scoring.critic import CriticInput, Finding, NoFindingError
 from selfrelease.scoring.taxonomy import UNLABELLED, Taxonomy
+
+FailedCase = tuple[Case, Trial]
 
 
 class Labeller:
-    def __init__(self, runner: Runner, taxonomy: Taxonomy) -> None:
-        self._runner, self.taxonomy = runner, taxonomy
+    def __init__(self, harness: Harness, taxonomy: Taxonomy) -> None:
+        self._harness, self.taxonomy = harness, taxonomy
         self.findings: dict[str, Finding] = {}
         """By case."""
-        self.unreadable: UnreadableFindingError | None = None
-        """Set if a failure stayed unlabelled because the critic's replies could not be read."""
+        self.unreadable: NoFindingError | None = None
+        """Set if a failure stayed unlabelled because the critic gave no usable reply."""
 
-    def observation(self, result: Result) -> Observation:
-        demand = self._runner.scoring.demand(result.case)
-        return Observation.of(self._runner.environment, result.case, result.run, result.passed, demand)
+    def critic_input(self, case: Case, trial: Trial) -> CriticInput:
+        scorer = self._harness.scorer
+        return CriticInput.of(case, trial, scorer.rubric_of(case) or scorer.demand(case))
 
-    def is_free(self, failure: Result) -> bool:
-        return is_judged(self._runner.environment, self.observation(failure))
+    def is_free(self, failure: FailedCase) -> bool:
+        return self._harness.critic.has_labelled(self.critic_input(*failure))
 
-    def label(self, failures: Sequence[Result]) -> None:
-        session = self._runner.session
-        waiting = [failure for failure in failures if failure.case.id not in self.findings]
-        offered = self.taxonomy.offered
-        found: dict[str, Finding] = {}
+    def label(self, failures: Sequence[FailedCase]) -> None:
+        session, offered = self._harness.session, self.taxonomy.offered
+        waiting = {
+            case.id: self.critic_input(case, trial)
+            for case, trial in failures
+            if case.id not in self.findings
+        }
+        found: dict[CriticInput, Finding] = {}
 
-        def ask(failure: Result) -> None:
+        def ask(seen: CriticInput) -> None:
             try:
-                found[failure.case.id] = criticise(
-                    self._runner.environment, self.observation(failure), offered
-                )
-            except UnreadableFindingError as error:
+                found[seen] = self._harness.critic.label(seen, offered)
+            except NoFindingError as error:
                 self.unreadable = error
-                found[failure.case.id] = Finding(description="", passed=False, symptom=UNLABELLED)
+                found[seen] = Finding(description="", passed=False, symptom=UNLABELLED)
 
-        session.each("Labelling failures", waiting, ask, session.jobs(calls_models=True))
-        for failure in waiting:  # in order, so that the same spelling wins on every run
-            finding = found[failure.case.id]
-            label = self.taxonomy.merge(finding.symptom)
-            self.findings[failure.case.id] = finding.model_copy(update={"symptom": label})
+        distinct = list(dict.fromkeys(waiting.values()))
+        session.each("Labelling failures", distinct, ask, session.jobs(calls_models=True))
+        for case, seen in waiting.items():  # in order, so that the same spelling wins on every run
+            label = self.taxonomy.merge(found[seen].symptom)
+            self.findings[case] = found[seen].model_copy(update={"symptom": label})

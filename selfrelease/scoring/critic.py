@@ -1,6 +1,6 @@
-"""AgentDevel's critic: says what an agent did and whether that passes, never why or how to mend it."""
+"""AgentDevel's critic: a model that says what an agent did and whether that passes, never why."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from pydantic import Field
@@ -8,62 +8,46 @@ from pydantic import Field
 from selfrelease.blueprint.cases import Case
 from selfrelease.core.errors import OutageError
 from selfrelease.core.keys import key_of
-from selfrelease.core.text import as_text, clip
-from selfrelease.llm.engine import UnusableReplyError
+from selfrelease.core.scrubber import Scrubber
+from selfrelease.core.text import as_text
+from selfrelease.core.trial import Sample, Score, Trial
+from selfrelease.llm.engine import Engine, RefusedError, UnusableReplyError
 from selfrelease.llm.parsing import Shape
-from selfrelease.llm.prompts import render
-from selfrelease.runner.deployment import Run
-from selfrelease.runner.environment import Environment
+from selfrelease.llm.prompts import Messages, render
+from selfrelease.proxy.replay import Replay, StoredReply
 from selfrelease.scoring.taxonomy import as_label
 
-MAX_STEPS = 20
-MAX_STEP_CHARACTERS = 1000
-MAX_TEXT_CHARACTERS = 12_000
+LABELS = Sample("label")
+"""A label is no evidence, so one serves every command."""
 
 
-class UnreadableFindingError(OutageError):
-    pass
+class NoFindingError(OutageError):
+    """The critic's model refused the request, or gave no usable reply."""
 
 
 @dataclass(frozen=True)
-class Observation:
-    """All that the critic sees. No field can hold a request, a prompt or a source line."""
+class CriticInput:
+    """All that the critic sees, whole. No field can hold a request, a prompt or a source line."""
 
     rubric: str | None
     input: str
     reference: str | None
-    steps: list[dict[str, str]]
+    steps: tuple[tuple[str, str], ...]
     output: str | None
     error: str | None
     passed: bool | None
-    """A hard scorer's result, where there is one."""
+    """A scorer's result, where there is one already."""
 
     @classmethod
-    def of(
-        cls,
-        environment: Environment,
-        case: Case,
-        run: Run,
-        passed: bool | None = None,
-        demand: str | None = None,
-    ) -> "Observation":
-        """`demand` is what a hard scorer asks for, which stands in for a rubric."""
-
-        def shown(text: str, limit: int = MAX_TEXT_CHARACTERS) -> str:
-            return clip(environment.redact(text), limit)
-
-        steps = [{kind: shown(text, MAX_STEP_CHARACTERS)} for kind, text in _steps(run)]
-        if len(steps) > MAX_STEPS:
-            left_out = {"steps left out": str(len(steps) - MAX_STEPS)}
-            steps = [*steps[: MAX_STEPS // 2], left_out, *steps[-MAX_STEPS // 2 :]]
+    def of(cls, case: Case, trial: Trial, rubric: str | None) -> "CriticInput":
         return cls(
-            rubric=case.fields.get("rubric") or environment.judge.settings.rubric or demand,
-            input=shown(as_text(case.fields["input"]) if "input" in case.fields else case.describe_input()),
-            reference=shown(as_text(case.expected)) if "expected" in case.fields else None,
-            steps=steps,
-            output=None if run.failure else shown(as_text(run.output)),
-            error=shown(_error(run)) or None,
-            passed=passed,
+            rubric=rubric,
+            input=as_text(case.fields["input"]) if "input" in case.fields else case.describe_input(),
+            reference=as_text(case.expected) if "expected" in case.fields else None,
+            steps=tuple(_steps(trial)),
+            output=None if trial.failure else as_text(trial.output),
+            error=_error(trial),
+            passed=trial.passed,
         )
 
 
@@ -73,60 +57,67 @@ class Finding(Shape):
     symptom: str
 
 
-def criticise(
-    environment: Environment, observation: Observation, known_symptoms: Sequence[str] = ()
-) -> Finding:
-    """The same observation is judged once, whichever side or trial it comes from."""
-    session = environment.session
-    engine = session.engine
+class Critic:
+    def __init__(self, engine: Engine, replay: Replay, scrubber: Scrubber) -> None:
+        self.engine, self._replay, self._scrubber = engine, replay, scrubber
 
-    def ask() -> bytes:
-        messages = render(__package__, "critic", **asdict(observation), known_symptoms=known_symptoms)
+    def score(self, seen: CriticInput, case: str, sample: Sample) -> Score:
+        """Each sample is judged anew. Its two sides share a judgment only where they did the same."""
+        stored = self._replay.fetch(sample, case, self._key(seen), lambda: self._ask(seen, ()))
+        finding = Finding.model_validate_json(stored.body)
+        return Score(
+            "critic", finding.passed, f"critic: {finding.description}", stale=stored.is_stale_for(sample)
+        )
+
+    def label(self, failed: CriticInput, known_symptoms: Sequence[str]) -> Finding:
+        key = self._key(failed)
+        stored = self._replay.fetch(LABELS, key, key, lambda: self._ask(failed, known_symptoms))
+        finding = Finding.model_validate_json(stored.body)
+        return Finding(description=finding.description, passed=False, symptom=as_label(finding.symptom))
+
+    def has_labelled(self, failed: CriticInput) -> bool:
+        key = self._key(failed)
+        return self._replay.has(LABELS, key, key)
+
+    def _ask(self, seen: CriticInput, known_symptoms: Sequence[str]) -> StoredReply:
+        messages = self._prompt(seen, known_symptoms)
         try:
-            finding = engine.ask_for("critic", messages, Finding, lambda reply: reply)
+            finding = self.engine.ask_for("critic", messages, Finding, lambda reply: reply)
         except UnusableReplyError as error:
-            raise UnreadableFindingError(
+            raise NoFindingError(
                 str(error), "Run the same command again, or give the critic another model."
             ) from None
-        return finding.model_dump_json().encode()
+        except RefusedError as error:
+            raise NoFindingError(str(error)) from None
+        return StoredReply(finding.model_dump_json())
 
-    finding = Finding.model_validate_json(session.replay.fetch(_key(environment, observation), ask))
-    passed = finding.passed if observation.passed is None else observation.passed
-    symptom = "none" if passed else as_label(finding.symptom)
-    return Finding(description=clip(finding.description, 500), passed=passed, symptom=symptom)
+    def _prompt(self, seen: CriticInput, known_symptoms: Sequence[str]) -> Messages:
+        values = {name: self._scrubber.scrub(value) for name, value in asdict(seen).items()}
+        return render(__package__, "critic", **values, known_symptoms=known_symptoms)
 
-
-def is_judged(environment: Environment, observation: Observation) -> bool:
-    return environment.session.cache.get(_key(environment, observation)) is not None
-
-
-def _key(environment: Environment, observation: Observation) -> str:
-    """Without the known symptoms, or each new one would make every finding stale."""
-    engine = environment.session.engine
-    prompt = render(__package__, "critic", **asdict(observation), known_symptoms=())
-    return key_of("critic", engine.provider("critic").endpoint.url, engine.model("critic"), prompt)
+    def _key(self, seen: CriticInput) -> str:
+        """Without the known symptoms, or each new one would make every label stale."""
+        engine = self.engine
+        model = engine.provider("critic").endpoint.url, engine.model("critic"), engine.parameters("critic")
+        return key_of("critic", model, self._prompt(seen, ()))
 
 
-def _steps(run: Run) -> list[tuple[str, str]]:
-    steps = []
-    for call in run.calls:
-        steps += [("tool result", result) for result in call.tool_results]
-        if call.status != 200:
-            steps.append(("model error", f"status {call.status}"))
-        if call.reply and call.reply != run.output:
-            steps.append(("model reply", call.reply))
-        steps += [("tool call", f"{each.name}({each.arguments})") for each in call.tool_calls]
-    return steps
+def _steps(trial: Trial) -> Iterator[tuple[str, str]]:
+    for call in trial.trace:
+        yield from (("tool result", result) for result in call.tool_results)
+        if call.refusal:
+            yield "model error", f"status {call.refusal.status}"
+        if call.reply and call.reply != trial.output:
+            yield "model reply", call.reply
+        yield from (("tool call", f"{each.name}({each.arguments})") for each in call.tool_calls)
 
 
-def _error(run: Run) -> str:
+def _error(trial: Trial) -> str | None:
     """Syntax errors and failed assertions quote source lines, and a provider's refusal may quote a prompt."""
-    if run.failure is None:
-        return ""
-    if run.failure.kind == "load":
+    if trial.failure is None:
+        return None
+    if trial.failure.kind == "load":
         return "the agent did not start"
-    if run.failure.kind == "test":
+    if trial.failure.kind == "test":
         return "a test failed"
-    if any(call.status != 200 for call in run.calls):
-        return "a model call was refused"
-    return run.failure.message
+    return "a model call was refused" if trial.refusals else trial.failure.message

@@ -1,57 +1,53 @@
-"""Decides whether a run passes its case, by the judge's rules."""
+"""`score`: a case and its trial give the same trial with its scores, or with the reason why it has none."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.core.text import as_json
-from selfrelease.runner.deployment import Deployment, Run
-from selfrelease.runner.environment import Environment
+from selfrelease.core.trial import Fault, Sample, Score, Trial
+from selfrelease.sandbox.worker.wire import Message
 from selfrelease.scoring import assertions
-from selfrelease.scoring.critic import Observation, criticise
+from selfrelease.scoring.critic import Critic, CriticInput, NoFindingError
 
 CRITIC = "critic"
 
-
-@dataclass(frozen=True)
-class Result:
-    case: Case
-    run: Run
-    passed: bool = False
-    fault: str | None = None
-    """Set where the run could not be scored. It then neither passed nor failed."""
-    remark: str = ""
-    """What the critic or a scorer that raised had to say."""
-
-    def describe(self) -> str:
-        failure = self.run.failure
-        if failure is None:
-            answer = "passed" if self.case.test_file else as_json(self.run.output)
-        elif failure.kind == "exception":
-            answer = f"raised {failure.message}" + (f" at {failure.frames[-1]}" if failure.frames else "")
-        else:
-            answer = f"failed: {failure.message}"
-        return f"{answer} ({self.remark})" if self.remark else answer
+PythonScorers = Callable[[str, str, Message, Sample | None], Trial]
+"""Runs the named function of evals/scorers.py in the sandbox, for a case, on a job."""
 
 
-class Scoring:
-    def __init__(self, environment: Environment) -> None:
-        self._environment, self._judge = environment, environment.judge
-        # With the judge's own code, so that a candidate cannot change a helper that a scorer imports.
-        lanes = environment.session.jobs(calls_models=False)
-        self._custom = Deployment(environment, self._judge.unsealed, lanes=lanes, runs_cases=False)
+class _UnscoredError(Exception):
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
 
-    def close(self) -> None:
-        self._custom.close()
 
-    def scorer_of(self, case: Case) -> str:
-        name = (case.fields.get("scorer") or self._judge.settings.scorer).strip()
-        return name.lower() if name.lower() in (*assertions.SCORERS, CRITIC) else name
+class Scorer:
+    def __init__(self, evals: Blueprint, critic: Critic, python_scorers: PythonScorers) -> None:
+        self._evals, self._critic, self._python_scorers = evals, critic, python_scorers
+
+    def score(self, case: Case, trial: Trial, sample: Sample, *, spelt: bool = False) -> Trial:
+        """`spelt` says that the agent can only answer in text, so that its "4" may stand for 4."""
+        if trial.fault:
+            return trial
+        try:
+            return trial.scored(self._score(case, trial, sample, spelt))
+        except _UnscoredError as error:
+            fault = error.fault
+        except TimeoutError:
+            fault = Fault(
+                "scorer", f"a regular expression ran for {self._evals.settings.timeout:g} s (timeout)"
+            )
+        except NoFindingError as error:
+            fault = Fault("scorer", "the critic gave no verdict", str(error))
+        except OutageError as error:
+            fault = Fault("infrastructure", str(error))
+        return replace(trial, fault=fault)
 
     def check(self, cases: Iterable[Case]) -> None:
-        """Refuse a case that cannot be scored before anything is spent on the others."""
+        """Refuses a case that cannot be scored, before anything is spent on the others."""
         usable = set()
         for case in cases:
             scorer = self.scorer_of(case)
@@ -65,22 +61,28 @@ class Scoring:
                         f"Mend it, or give the case a `scorer` other than {scorer}.",
                     )
             elif scorer == CRITIC:
-                self._environment.session.engine.model("critic")
-                if not (
-                    case.fields.get("rubric") or self._judge.settings.rubric or "expected" in case.fields
-                ):
+                self._critic.engine.model("critic")
+                if not (self.rubric_of(case) or "expected" in case.fields):
                     raise InputError(f"{case.origin}: the critic has nothing to judge by", "Add a `rubric`.")
             elif scorer not in usable:
-                self._check_custom(scorer, case)
+                self._check_python_scorer(scorer, case)
                 usable.add(scorer)
 
+    def scorer_of(self, case: Case) -> str:
+        name = (case.fields.get("scorer") or self._evals.settings.scorer).strip()
+        return name.lower() if name.lower() in (*assertions.SCORERS, CRITIC) else name
+
+    def rubric_of(self, case: Case) -> str | None:
+        return case.fields.get("rubric") or self._evals.settings.rubric
+
     def expectation(self, case: Case) -> str:
+        """What passes this case, for a report."""
         if case.test_file:
             return "the test passes"
         if raises := case.fields.get("raises"):
             return f"raises {raises}"
         scorer = self.scorer_of(case)
-        rubric = scorer == CRITIC and (case.fields.get("rubric") or self._judge.settings.rubric)
+        rubric = scorer == CRITIC and self.rubric_of(case)
         right = " or ".join(as_json(each.expected) for each in assertions.alternatives(case))
         wanted = [right] if "expected" in case.fields else []
         for each in case.fields.get("assert") or []:
@@ -90,52 +92,53 @@ class Scoring:
         )
 
     def demand(self, case: Case) -> str | None:
-        """What a hard scorer asks of this case, in words for a model."""
+        """What a built-in scorer asks of this case, in words for a model."""
         scorer = self.scorer_of(case)
         if case.test_file or case.fields.get("raises") or scorer == "assert":
             return f"Wanted: {self.expectation(case)}"
         return assertions.DEMANDS.get(scorer)
 
-    def score(self, case: Case, run: Run, *, spelt: bool = False) -> Result:
-        if run.fault:
-            return Result(case, run, fault=run.fault)
+    def _score(self, case: Case, trial: Trial, sample: Sample, spelt: bool) -> Score:
+        failure, scorer, timeout = trial.failure, self.scorer_of(case), self._evals.settings.timeout
         if raises := case.fields.get("raises"):
-            raised = run.failure.types if run.failure and run.failure.kind == "exception" else ()
-            return Result(case, run, raises.rpartition(".")[2] in raised)
-        if run.failure or case.test_file:
-            return Result(case, run, run.failure is None and run.output == "passed")
-        scorer = self.scorer_of(case)
-        timeout = self._judge.settings.timeout
+            raised = failure.types if failure and failure.kind == "exception" else ()
+            return Score("raises", raises.rpartition(".")[2] in raised)
+        if case.test_file:
+            return Score("pytest", failure is None and trial.output == "passed")
+        if failure:
+            return Score(scorer, passed=False)
+        if not assertions.meets_assertions(trial.output, case, timeout):
+            return Score("assert", passed=False)
         if scorer in assertions.SCORERS:
-            passed = assertions.passes(scorer, run.output, case, spelt=spelt, timeout=timeout)
-            return Result(case, run, passed)
-        if not assertions.meets_assertions(run.output, case, timeout):
-            return Result(case, run)
-        return self._by_critic(case, run) if scorer == CRITIC else self._by_custom(scorer, case, run)
+            return Score(scorer, assertions.passes(scorer, trial.output, case, spelt=spelt, timeout=timeout))
+        if scorer == CRITIC:
+            return self._critic.score(CriticInput.of(case, trial, self.rubric_of(case)), case.id, sample)
+        return self._by_python_scorer(scorer, case, trial, sample)
 
-    def _by_critic(self, case: Case, run: Run) -> Result:
-        try:
-            finding = criticise(self._environment, Observation.of(self._environment, case, run))
-        except OutageError as error:
-            return Result(case, run, fault=str(error))
-        return Result(case, run, finding.passed, remark=f"critic: {finding.description}")
+    def _by_python_scorer(self, scorer: str, case: Case, trial: Trial, sample: Sample) -> Score:
+        ran = self._python_scorers(scorer, case.id, {"args": [trial.output, case.fields]}, sample)
+        if ran.fault:
+            raise _UnscoredError(
+                replace(ran.fault, blame="scorer", message=f"in {scorer}, {ran.fault.message}")
+            )
+        if ran.refusals:
+            raise _UnscoredError(
+                Fault("scorer", f"a model call of {scorer} was refused", ran.refusals[0].message)
+            )
+        if ran.failure and (ran.failure.kind != "exception" or ran.abandoned):
+            raise _UnscoredError(Fault("scorer", f"the scorer {scorer} gave no verdict", ran.failure.message))
+        remark = f"the scorer failed: {ran.failure.message}" if ran.failure else ""
+        return Score(scorer, ran.output is True, remark, ran.failure, any(call.stale for call in ran.trace))
 
-    def _by_custom(self, scorer: str, case: Case, run: Run) -> Result:
-        scored = self._custom.run(
-            {"kind": "scorer", "name": scorer}, {"args": [run.output, case.fields]}, "score"
-        )
-        remark = f"the scorer failed: {scored.failure.message}" if scored.failure else ""
-        return Result(case, run, scored.output is True and not scored.failure, scored.fault, remark)
-
-    def _check_custom(self, scorer: str, case: Case) -> None:
-        path = self._judge.path(layout.SCORERS)
+    def _check_python_scorer(self, scorer: str, case: Case) -> None:
+        path = self._evals.path(layout.SCORERS)
         known = ", ".join([*assertions.SCORERS, CRITIC])
         fix = f"Use one of {known}, or define `{scorer}(output, case)` in {path}."
-        if not self._judge.has(layout.SCORERS):
+        if not self._evals.has(layout.SCORERS):
             raise InputError(f"{case.origin}: there is no scorer named {scorer!r}", fix)
-        loaded = self._custom.run({"kind": "scorer", "name": scorer}, {}, "load")
+        loaded = self._python_scorers(scorer, "nothing", {}, None)
         if loaded.fault:
-            raise OutageError(loaded.fault)
+            raise OutageError(str(loaded.fault))
         if loaded.failure:
             raise InputError(
                 f"{case.origin}: the scorer {scorer!r} does not load: {loaded.failure.message}", fix

@@ -35,7 +35,7 @@ def propose_from_usage(
         "and committed as cases with their inputs."
     )
     with context_for(session, blueprint, name) as context:
-        main = context.runner.judge
+        main = context.harness.evals
         purpose = main.purpose_of(name) or name
         requirement = Requirement(
             f"Fix the calls on which {name} fails in use", name, str(current_signature(main, name)), purpose

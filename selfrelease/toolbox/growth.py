@@ -7,8 +7,7 @@ from selfrelease.core.errors import NoCandidateError, OutageError
 from selfrelease.decision.verdict import Verdict
 from selfrelease.extend.propose import ProposedFunction
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.gate import decide_unless_declined
-from selfrelease.release.promotion import apply
+from selfrelease.release.gate import gate_unless_declined
 from selfrelease.runner.session import Session
 
 Review = Callable[[ProposedFunction], str | None]
@@ -23,7 +22,7 @@ class Growth:
         """Gives a promotion, or raises."""
         candidate = Candidate.pin(session.project, proposed.branch)
         objection = self.review(proposed) if self.review else None
-        verdict = apply(candidate, decide_unless_declined(session, candidate, objection))
+        verdict = gate_unless_declined(session, candidate, objection)
         if verdict.outcome == "promote":
             session.progress.say(f"Released {proposed.requirement.name} in {', '.join(verdict.releases)}")
             return verdict

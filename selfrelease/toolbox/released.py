@@ -21,10 +21,10 @@ from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.core.text import as_json, clip
 from selfrelease.llm.search import shortlist
+from selfrelease.runner.harness import Harness
 from selfrelease.runner.progress import Progress
 from selfrelease.runner.runner import Runner
 from selfrelease.runner.session import Options, Session
-from selfrelease.scoring.scorer import Result
 from selfrelease.toolbox.usage_log import LoggedCall, UsageLog
 
 MAX_ARGUMENT_BYTES = 1 << 20
@@ -112,8 +112,9 @@ class Toolbox:
 
     def call(self, name: str, arguments: object) -> ToolCall:
         call = self.try_out(name, self.check(name, arguments))
+        logged = self._session.scrubber.scrub(call.arguments)
         self._log.add(
-            LoggedCall(blueprint=self.blueprint.name, tool=name, arguments=call.arguments, error=call.error)
+            LoggedCall(blueprint=self.blueprint.name, tool=name, arguments=logged, error=call.error)
         )
         return call
 
@@ -121,16 +122,13 @@ class Toolbox:
         """Neither checked nor logged."""
         with self._lock:
             if self._runner is None:
-                self._runner = self._resources.enter_context(Runner(self._session, self.blueprint))
-                self._build = self._runner.build(self.blueprint)
+                harness = self._resources.enter_context(Harness(self._session, self.blueprint))
+                self._runner = harness.runner(self.blueprint)
         case = Case.from_row({"function": name, "args": arguments}, function_path(name))
-        run = self._build.attempt(case, None)
-        redact = self._runner.environment.redact
-        if run.fault:
-            raise self._session.engine.halt or OutageError(redact(run.fault))
-        return ToolCall(
-            name, arguments, run.output, redact(Result(case, run).describe()) if run.failure else None
-        )
+        [trial], scrub = self._runner.run([case], None), self._session.scrubber.scrub
+        if trial.fault:
+            raise self._session.engine.halt or OutageError(scrub(str(trial.fault)))
+        return ToolCall(name, arguments, trial.output, scrub(trial.describe()) if trial.failure else None)
 
     def _misfit(self, name: str, arguments: object) -> str | None:
         schema = self.schema_of(name)

@@ -87,7 +87,7 @@ def _repeat_the_release(kb):
             number,
         )
         stream.append(f"reset refs/tags/demo/v{number}\nfrom refs/heads/main\n".encode())
-        commit("selfrelease/audit", audit_message(copy, []), record.files_of(copy), number)
+        commit("selfrelease/audit", audit_message(copy, []), dict(record.files_of(copy)), number)
     repository.run("fast-import", "--quiet", stdin=b"".join(stream))
     kb.git("reset", "-q", "--hard")
 

@@ -12,7 +12,7 @@ from selfrelease.decision.flips import ALTERNATIVES, MAX_ROUNDS, PARTIAL_ALTERNA
 from selfrelease.decision.policy import Intent, Policy
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.statistics import e_value, sign_test, wilson_interval
-from selfrelease.decision.trials import CaseTrials, Pair
+from selfrelease.decision.trials import CaseTrials, Pair, TrialSummary, summaries_of
 from tests.support.simulation import rules_for, simulate
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -38,7 +38,7 @@ def test_evidence_against_a_true_null_does_not_grow_on_average(rate, rounds):
 def test_each_case_lands_in_one_list_and_only_suspects_get_fresh_pairs(suite, chance, costly):
     gated = simulate(chance, *zip(*suite, strict=True), rules_for(), costly)
     assert sorted(case.id for case in gated.flips.cases) == sorted(case.id for case in gated.cases)
-    assert all(len(case.fresh) <= (MAX_ROUNDS if case.lean else 0) for case in gated.cases)
+    assert all(len(case.fresh) <= (MAX_ROUNDS if case.direction else 0) for case in gated.cases)
 
 
 @seeded
@@ -49,7 +49,7 @@ def test_no_suspected_regression_is_left_open_by_a_promotion(suite, chance):
         *zip(*suite, strict=True),
         rules_for("refactor", max_regression_rate=1, min_fixes_per_regression=0),
     )
-    assert gated.outcome != "promote" or all(case.lean > 0 for case in gated.flips.unconfirmed)
+    assert gated.outcome != "promote" or all(case.direction > 0 for case in gated.flips.unconfirmed)
 
 
 @seeded
@@ -65,7 +65,7 @@ def test_deterministic_code_gets_the_plain_verdict(suite, costly):
 def test_an_outage_never_promotes_and_never_turns_a_promotion_into_a_discard(suite, chance, data):
     rules = rules_for()
     gated = simulate(chance, *zip(*suite, strict=True), rules)
-    data.draw(some.sampled_from(gated.cases)).fault = "down"
+    data.draw(some.sampled_from(gated.cases)).add(TrialSummary("main", "fresh", 99, None, "down"))
     codes = {reason.code for reason in rules.reasons(classify(gated.cases, rules.policy))}
     assert "unscored" in codes
     assert gated.outcome != "promote" or "no-gain" not in codes
@@ -103,7 +103,8 @@ def test_a_wide_thin_loss_is_drift():
 
 
 def test_a_tied_case_counts_in_the_pool():
-    case = CaseTrials("tied", [Pair(True, False), Pair(False, True)])
+    case = CaseTrials("tied")
+    case.add(*summaries_of([Pair(True, False), Pair(False, True)], "first"))
     assert classify([case], rules_for(trials=2).policy).drift == (1, 1)
 
 
@@ -113,7 +114,7 @@ def test_known_values():
     assert wilson_interval(7, 10) == pytest.approx((0.3968, 0.8922), abs=1e-4)
 
 
-def test_attempts_raise_the_bar_for_gains_and_not_for_regressions():
+def test_attempts_raise_the_threshold_for_gains_and_not_for_regressions():
     def rounds(attempts):
         rules = Rules(Policy(max_regression_rate=1), Intent(kind="fix", summary="s", attempts=attempts))
         return [len(case.fresh) for case in simulate(random.Random(0), [0, 1], [1, 0], rules, False).cases]

@@ -58,7 +58,7 @@ def test_plain_counts_stand_in_for_a_script_that_keeps_failing(agent, model, bod
 
 def test_the_script_gets_none_of_what_the_agent_is_granted(agent, model, monkeypatch):
     monkeypatch.setenv("AGENT_TOKEN", "secret-value")
-    agent.commit({"evals/gate.yaml": "network: true\nenv: [AGENT_TOKEN]"})
+    agent.commit({"evals/gate.yaml": "network: true\npublish_live_data: true\nenv: [AGENT_TOKEN]"})
     with socket.create_server(("127.0.0.1", 0)) as listener:
         reaching = [
             "import os; os.environ['AGENT_TOKEN']",

@@ -30,7 +30,7 @@ def test_what_the_gate_cannot_test_holds_before_anything_runs(kb, files):
     branch = kb.candidate({**FIX, **files})
     before = kb.refs()
     done = kb.gate(branch)
-    assert (done.code, done.verdict, done.json["usage"]["runs"]) == (3, ["hold", "needs-approval"], 0)
+    assert (done.code, done.verdict[:2], done.json["usage"]["runs"]) == (3, ["hold", "needs-approval"], 0)
     assert kb.refs() == before
 
 

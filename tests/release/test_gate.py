@@ -105,7 +105,7 @@ def test_fixes_must_hit_the_declared_targets(kb):
 def test_a_suite_that_nothing_passes_is_no_evidence(kb):
     kb.commit({"functions/double.py": "def double(:\n"})
     done = kb.gate(kb.candidate({"functions/double.py": "def double(::\n"}, "refactor"))
-    assert (done.code, done.verdict) == (3, ["hold", "no-evidence"])
+    assert (done.code, done.verdict) == (3, ["hold", "untested", "no-evidence", "blind"])
 
 
 def test_an_empty_suite_is_no_evidence(empty):

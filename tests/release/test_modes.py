@@ -111,7 +111,7 @@ def test_apply_refuses_an_edited_verdict(kb, save, also):
     out = save(BREAK)
     edited(out / "verdict.json", lambda verdict: verdict.update(verdict="promote"))
     assert "was edited" in kb.cli("apply", out).complaint
-    edited(out / "verdict.json", lambda verdict: verdict.update(reasons=[]))
+    edited(out / "record.json", lambda record: record.update(verdict="promote", reasons=[]))
     also(out)
     before = kb.refs()
     assert "is refused" in kb.cli("apply", out).complaint
@@ -125,7 +125,7 @@ def test_apply_refuses_results_that_do_not_fit_the_commits(kb, save):
     other = kb.tip(kb.candidate(BREAK, name="other"))
     kb.git("branch", "-f", "rc/change", other)
     assert "has moved on" in kb.cli("apply", out).complaint
-    edited(out / "verdict.json", lambda verdict: verdict["candidate"].update(commit=other))
+    edited(out / "record.json", lambda record: record.update(commit=other))
     assert "not that of its commits" in kb.cli("apply", out).complaint
 
 

@@ -1,12 +1,12 @@
 """Simulated agents, whose true pass rates are known, in front of the product's own decision code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from selfrelease.decision.confirm import confirm
+from selfrelease.decision.decide import decide
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent, Policy
 from selfrelease.decision.rules import Rules, outcome_of
-from selfrelease.decision.trials import CaseTrials, Pair
+from selfrelease.decision.trials import CaseTrials, TrialSummary
 
 
 @dataclass
@@ -27,17 +27,13 @@ def rules_for(kind="fix", **policy):
 
 def simulate(random, main, candidate, rules, costly=True):
     """`main` and `candidate` give each case's chance of passing."""
-
-    def pair(index):
-        return Pair(random.random() < main[index], random.random() < candidate[index])
-
-    def rerun(suspects, stage):
-        for case in suspects:
-            getattr(case, stage).append(pair(int(case.id)))
-
-    cases = [
-        CaseTrials(str(index), [pair(index) for _ in range(rules.policy.trials)])
-        for index in range(len(main))
-    ]
-    flips = confirm(cases, rules, rerun, costly=costly)
-    return Simulated(cases, flips, outcome_of(rules.reasons(flips)))
+    rates, rules = {"main": main, "candidate": candidate}, replace(rules, costly=costly)
+    cases = [CaseTrials(str(index)) for index in range(len(main))]
+    while (decision := decide(cases, rules)).wanted:
+        for stage, number, wanted in decision.wanted:
+            for case in wanted:
+                chances = {side: each[int(case.id)] for side, each in rates.items()}
+                case.add(
+                    *(TrialSummary(side, stage, number, random.random() < chances[side]) for side in rates)
+                )
+    return Simulated(cases, decision.flips, outcome_of(decision.reasons))

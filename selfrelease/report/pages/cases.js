@@ -34,7 +34,7 @@ function details(each) {
     ["difference", difference && element("pre", "", ...difference)],
     ["trials", each.trials && `${each.trials}   (main, then the candidate: P passed, F failed)`],
     ["fault", each.fault],
-    ["outputs", !each.main && !each.fault && "not kept for this case"],
+    ["outputs", !each.main && !each.fault && "not on this page, but in the audit record"],
     ...sides.map(([name, answer]) => [`${name} trace`, answer.trace.length && trace(answer.trace)]),
   ]);
 }

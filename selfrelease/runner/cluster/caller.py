@@ -15,7 +15,9 @@ import distributed
 
 from selfrelease.core.errors import InputError, OutageError, SelfreleaseError
 from selfrelease.core.keys import key_of
+from selfrelease.git.resolved import resolved_contents
 from selfrelease.git.snapshot import Snapshot
+from selfrelease.llm.request import Request
 from selfrelease.proxy.server import ProxyServer
 from selfrelease.runner.cluster import worker
 from selfrelease.runner.executor import RunSpec
@@ -48,9 +50,9 @@ class Cluster:
             ) from None
         threading.Thread(target=self._take_requests, daemon=True).start()
 
-    def executor(self, order: RunSpec, files: Snapshot) -> "ClusterExecutor":
+    def executor(self, spec: RunSpec, files: Snapshot) -> "ClusterExecutor":
         with self.faults():
-            found = self.client.run(worker.describe, order.settings.python, self._sandbox, on_error="return")
+            found = self.client.run(worker.describe, spec.settings.python, self._sandbox, on_error="return")
         answers = [each for each in found.values() if not isinstance(each, OSError)]  # those have just died
         if problems := [each for each in answers if not isinstance(each, worker.Machine)]:
             raise OutageError(
@@ -62,7 +64,7 @@ class Cluster:
                 "A difference would pass for a flip, so start them all from one environment.",
             )
         self.machine = answers[0]
-        return ClusterExecutor(self, worker.Lease(uuid.uuid4().hex, self.name, order, answers[0]), files)
+        return ClusterExecutor(self, worker.Lease(uuid.uuid4().hex, self.name, spec, answers[0]), files)
 
     def close(self) -> None:
         with contextlib.suppress(*DASK_FAULTS):
@@ -105,7 +107,7 @@ class Cluster:
                     threading.Thread(target=self._answer, args=(proxy, call), daemon=True).start()
 
     def _answer(self, proxy: ProxyServer, call: dict[str, Any]) -> None:
-        reply = proxy.answer(call["path"], call["request"])
+        reply = proxy.answer(Request(**call["request"]))
         with contextlib.suppress(*DASK_FAULTS):
             worker.send_reply(self.client, call["reply_to"], reply)
 
@@ -142,10 +144,10 @@ class ClusterExecutor:
                 report = worker.Report.model_validate_json(cluster.result_of(future))
             except SelfreleaseError as error:
                 raise OutageError(f"On a worker of {cluster.address}: {error}") from None
-        for place, outcome in enumerate(report.outcomes):
+        for place, result in enumerate(report.results):
             if place in report.abandoned:
                 proxy_in(report.attempt, place).abandoned = True
-            yield outcome
+            yield result
 
     def close(self) -> None:
         self._tree = None
@@ -154,7 +156,7 @@ class ClusterExecutor:
         """As a task, not scattered, so that the scheduler can make it again when its holder dies."""
         with self._lock:
             if self._tree is None:
-                packed = worker.Tree(self._files.contents())
+                packed = worker.Tree(resolved_contents(self._files))
                 self._tree = self._cluster.client.submit(
                     worker.keep, packed, key=f"tree-{self._files.digest()}"
                 )

@@ -1,7 +1,6 @@
 """What runs in a Dask worker's own process. The cases run in the sandbox that it starts."""
 
 import base64
-import functools
 import json
 import os
 import sys
@@ -16,8 +15,9 @@ import distributed
 from pydantic import BaseModel
 
 from selfrelease.core.errors import OutageError
-from selfrelease.git.snapshot import Contents, write_contents
+from selfrelease.git.snapshot import Contents
 from selfrelease.llm.replies import Reply
+from selfrelease.llm.request import Request
 from selfrelease.proxy.server import ProxyServer, error_reply
 from selfrelease.runner.executor import LocalExecutor, RunSpec
 from selfrelease.sandbox.backends import Backend
@@ -43,7 +43,7 @@ class Machine:
 class Lease:
     name: str
     caller: str
-    order: RunSpec
+    spec: RunSpec
     machine: Machine
 
 
@@ -54,7 +54,7 @@ class Tree:
 
 class Report(BaseModel):
     attempt: str
-    outcomes: list[JobResult]
+    results: list[JobResult]
     abandoned: list[int]
 
 
@@ -93,7 +93,7 @@ def run_jobs(lease: Lease, tree: Tree, task: str, work: str) -> str:
 
     tenancy = _move_in(lease, tree)
     try:
-        outcomes = list(tenancy.executor.run(subject, jobs, relay_for))
+        results = list(tenancy.executor.run(subject, jobs, relay_for))
     finally:
         with _lock:
             tenancy.busy, tenancy.idle_since = tenancy.busy - 1, time.monotonic()
@@ -102,11 +102,11 @@ def run_jobs(lease: Lease, tree: Tree, task: str, work: str) -> str:
     if any(relay.is_cut_off for relay in relays.values()):
         raise OutageError("a model call could not be passed to the caller")
     abandoned = [place for place, relay in relays.items() if relay.abandoned]
-    return Report(attempt=attempt, outcomes=outcomes, abandoned=abandoned).model_dump_json()
+    return Report(attempt=attempt, results=results, abandoned=abandoned).model_dump_json()
 
 
 def end_leases(caller: str | None) -> None:
-    """That caller's, and all that have been forgotten."""
+    """Closes this caller's sandboxes, and any others that have been idle for too long."""
     with _lock:
         for name, each in list(_tenancies.items()):
             if each.caller == caller or (
@@ -131,32 +131,32 @@ def _move_in(lease: Lease, tree: Tree) -> _Tenancy:
     end_leases(None)
     with _lock:
         if lease.name not in _tenancies:
-            interpreter = _interpreter(lease.order.settings.python)
+            interpreter = _interpreter(lease.spec.settings.python)
             if (version(), interpreter.inventory) != (lease.machine.version, lease.machine.packages):
                 raise OutageError("it joined with other packages than the rest")
-            write = functools.partial(write_contents, tree.contents)
             _tenancies[lease.name] = _Tenancy(
-                lease.caller, LocalExecutor(lease.order, write, lease.machine.backend, interpreter)
+                lease.caller,
+                LocalExecutor(lease.spec, lambda: tree.contents, lease.machine.backend, interpreter),
             )
         _tenancies[lease.name].busy += 1
         return _tenancies[lease.name]
 
 
 class _Relay(ProxyServer):
-    """Passes a case's model calls to the caller's broker."""
+    """Passes a case's model calls to the caller's proxy."""
 
     def __init__(self, client: Any, caller: str, about: dict[str, object]) -> None:
         super().__init__()
         self._client, self._caller, self._about = client, caller, about
         self.is_cut_off = False
 
-    def _reply_to(self, path: str, request: dict[str, Any]) -> Reply:
+    def _reply_to(self, request: Request) -> Reply:
         name = uuid.uuid4().hex
         try:
             queues: list[Any] = [
                 distributed.Queue(each, client=self._client) for each in (self._caller, name)
             ]
-            queues[0].put(json.dumps({**self._about, "reply_to": name, "path": path, "request": request}))
+            queues[0].put(json.dumps({**self._about, "reply_to": name, "request": vars(request)}))
             status, content_type, body = json.loads(queues[1].get(timeout=REPLY_SECONDS))
             for queue in queues:
                 queue.close()

@@ -1,7 +1,7 @@
 """The built-in agent: a system prompt, example turns, a model and the blueprint's tools.
 
-It speaks to the broker over a bare socket: http.client would take longer to warm up in each fork than
-all the rest of a case. The broker sends one whole reply, and closes.
+It speaks to the proxy over a bare socket: http.client would take longer to warm up in each fork than
+all the rest of a case. The proxy sends one whole reply, and closes.
 """
 
 from __future__ import annotations
@@ -77,10 +77,10 @@ def _complete(request: Message) -> Message:
     port = int(os.environ["OPENAI_BASE_URL"].rpartition(":")[2].partition("/")[0])
     body = json.dumps(request).encode()
     head = f"POST /v1/chat/completions HTTP/1.1\r\nAuthorization: Bearer {os.environ['OPENAI_API_KEY']}\r\n"
-    with socket.socket() as broker:
-        broker.connect(("127.0.0.1", port))
-        broker.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-        response = b"".join(iter(lambda: broker.recv(1 << 16), b"")).decode(errors="replace")
+    with socket.socket() as proxy:
+        proxy.connect(("127.0.0.1", port))
+        proxy.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+        response = b"".join(iter(lambda: proxy.recv(1 << 16), b"")).decode(errors="replace")
     status, reply = response.partition(" ")[2][:3], response.partition("\r\n\r\n")[2]
     if status != "200":
         raise ModelError(f"{status} {reply}")

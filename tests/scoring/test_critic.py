@@ -27,9 +27,16 @@ def judged(empty, model):
     return empty
 
 
-def test_identical_runs_are_judged_once(judged, model):
-    assert judged.gate(judged.candidate({"prompts/system.md": "polite"})).flips["fixed"] == ["greeting"]
-    assert len(asked(model, "agent")) > len(asked(model, "critic")) == 2
+def test_each_rerun_is_judged_anew_and_equal_sides_share_a_judgment(judged, model):
+    judged.commit({"evals/cases/b.jsonl": [{"id": "same", "input": "bye"}]})
+    model.script = by_role(
+        agent=lambda request: "polite" if request.last == "bye" else request.system.split()[0], critic=judge
+    )
+    flips = judged.gate(judged.candidate({"prompts/system.md": "polite"})).flips
+    judgments = [request.last for request in asked(model, "critic")]
+    assert flips["fixed"] == ["greeting"]
+    assert sum('"hi"' in each for each in judgments) == 2 * flips["suspects"]["greeting"]["trials"]
+    assert sum('"bye"' in each for each in judgments) == 1
 
 
 def test_the_critic_sees_what_the_agent_did_and_nothing_of_the_blueprint(judged, model):

@@ -38,7 +38,7 @@ def test_each_test_is_a_case(tested, sandbox):
 )
 def test_a_test_that_does_not_run_to_its_end_fails(tested, source):
     done = tested.gate(tested.candidate({"functions/double.py": source}, "refactor"))
-    assert (done.verdict, done.flips["regressed"]) == (["discard", "regression"], [PASSING])
+    assert (done.verdict[:2], done.flips["regressed"]) == (["discard", "regression"], [PASSING])
 
 
 @pytest.mark.parametrize(

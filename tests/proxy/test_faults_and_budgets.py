@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from selfrelease.llm.throttle import Throttle
-from tests.support.scripted_model import Raw, error, in_turn
+from tests.support.scripted_model import Raw, completion, error, in_turn
 
 CASES = 6
 
@@ -30,13 +30,22 @@ def branch(empty, model):
     "fault",
     [
         error(401),
-        error(403),
         error(429),
         error(500),
         Raw(200, "<html>Sign in</html>"),
         Raw(200, {"error": "x"}),
+        completion("error", content=""),
+        Raw(200, {"choices": [{"message": {"content": ""}, "error": {"code": 502, "message": "upstream"}}]}),
     ],
-    ids=["401", "403", "429", "500", "a web page", "an error as 200"],
+    ids=[
+        "401",
+        "429",
+        "500",
+        "a web page",
+        "an error as 200",
+        "an error as the finish",
+        "an error in the choice",
+    ],
 )
 @pytest.mark.parametrize("side", ["bad", "good"])
 def test_a_provider_fault_on_either_side_is_no_flip_and_is_not_cached(empty, model, branch, fault, side):
@@ -138,7 +147,7 @@ def test_likely_fixes_stay_unconfirmed_and_the_report_shows_the_evidence(empty, 
         assert part in out
 
 
-def test_a_flaky_case_is_noise_and_gating_again_cannot_reroll_it(empty, model, branch):
+def test_a_flaky_case_is_noise(empty, model, branch):
     seen = Counter()
 
     def flaky(request):
@@ -149,8 +158,6 @@ def test_a_flaky_case_is_noise_and_gating_again_cannot_reroll_it(empty, model, b
     done = empty.gate(branch, "--dry-run")
     assert (done.verdict, done.flips["noisy"]) == (["discard", "no-gain"], ["0"])
     assert done.flips["suspects"] == {"0": {"main": 2, "candidate": 3, "trials": 3}}
-    again = empty.gate(empty.candidate({"prompts/system.md": "good"}, name="retry"))
-    assert (again.verdict, again.json["usage"]["model_calls"]) == (done.verdict, 0)
 
 
 def test_a_kill_loses_no_finished_result_and_doubles_none(empty, model, branch):

@@ -108,7 +108,7 @@ def test_verify_sees_a_release_that_was_tampered_with_forged_or_removed(story):
 def test_verify_works_each_decision_out_again(story):
     story.git("switch", "-q", "selfrelease/audit")
     flips = story.path("/flips/demo.jsonl")
-    flips.write_text(flips.read_text().replace("FP", "FF"))
+    flips.write_text(flips.read_text().replace('"passed": true', '"passed": false'))
     story.git("commit", "-a", "--amend", "--no-edit")
     story.git("push", "-f", "origin", "selfrelease/audit")
     story.git("switch", "-q", "main")

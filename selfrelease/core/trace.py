@@ -1,0 +1,45 @@
+"""A trace: the model calls of one trial, whole and in order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A provider's 4xx, in its own words."""
+
+    status: int
+    message: str
+    unknown_model: bool = False
+    """The provider answered a request for another model, but none for this one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request to a model, and its reply.
+
+    `request`, `reasoning` and `refusal` may quote the blueprint's prompts, so the critic never sees them.
+    """
+
+    request: Any = None
+    path: str = ""
+    tool_results: tuple[str, ...] = ()
+    """The answers, in this request, to the tool calls of the last reply."""
+    reasoning: str = ""
+    reply: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    refusal: Refusal | None = None
+    tokens: int = 0
+    seconds: float = 0
+    stale: bool = False
+    """The reply was replayed from before this gate."""
+
+
+Trace = tuple[Call, ...]

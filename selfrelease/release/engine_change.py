@@ -1,0 +1,45 @@
+"""A change to the engine's model or endpoint in selfrelease.yaml, which agents may run on too."""
+
+import os
+from collections.abc import Iterator
+
+from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.release.candidate import Candidate
+from selfrelease.runner.runner import mentioned
+
+
+def engine_changes(candidate: Candidate, blueprint: Blueprint) -> dict[str, tuple[str | None, str | None]]:
+    """The settings that the candidate changes and this blueprint uses, with their old and new values."""
+    if layout.CONFIG not in candidate.changed or not blueprint.exists:
+        return {}
+    before, after = (config.engine for config in candidate.configs)
+    spec = blueprint.spec
+    has_code = bool(spec.entry or spec.command)
+    built_in = not has_code and (
+        blueprint.has(layout.SYSTEM_PROMPT) or any("input" in each.fields for each in blueprint.cases)
+    )
+    words = mentioned(
+        blueprint.runtime_in(blueprint.snapshot), ("SELFRELEASE_MODEL", "openai", "OPENAI_BASE_URL")
+    )
+    uses = {
+        "model": (built_in and not spec.model) or "SELFRELEASE_MODEL" in words,
+        "base_url": built_in or has_code or bool(words),
+    }
+    values = {key: (getattr(before, key), getattr(after, key)) for key, used in uses.items() if used}
+    return {key: (old, new) for key, (old, new) in values.items() if old != new}
+
+
+def overridden_changes(candidate: Candidate, blueprint: Blueprint, model_flag: str | None) -> Iterator[str]:
+    """A sentence for each change that this command would not put to the test."""
+    overrides = {
+        "model": (
+            "--model" if model_flag else "SELFRELEASE_MODEL",
+            model_flag or os.environ.get("SELFRELEASE_MODEL"),
+        ),
+        "base_url": ("OPENAI_BASE_URL", os.environ.get("OPENAI_BASE_URL")),
+    }
+    for key, values in engine_changes(candidate, blueprint).items():
+        source, override = overrides[key]
+        if override and any(value not in (None, override) for value in values):
+            yield f"It changes engine.{key}, but {source} overrides that. Gate it without {source}."

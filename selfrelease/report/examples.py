@@ -1,0 +1,84 @@
+"""Examples: cases as a person needs to see them to judge a flip, cut to a size fit for reports."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from selfrelease.core.text import as_text, clip
+from selfrelease.core.trace import Call
+from selfrelease.core.trial import Trial
+from selfrelease.decision.trials import CaseTrials
+from selfrelease.decision.verdict import Comparison
+from selfrelease.report.text import Group
+
+KNOWN_FAILURES_SHOWN = 20
+MAX_VALUE_CHARACTERS = 2000
+MAX_TRACE_CALLS = 6
+MAX_TRACE_CHARACTERS = 600
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one side did with a case."""
+
+    text: str = ""
+    trace: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Example:
+    input: str
+    expected: str
+    main: Answer
+    candidate: Answer
+
+    @property
+    def values(self) -> list[tuple[str, str]]:
+        """Each with its label."""
+        sides = [("main", self.main.text), ("candidate", self.candidate.text)]
+        return [("input", self.input), ("expected", self.expected), *sides]
+
+
+def cases_worth_showing(groups: Mapping[str, list[CaseTrials]]) -> list[CaseTrials]:
+    """The flips, the added cases that fail, and a few of the other cases that did not pass."""
+    return [
+        case
+        for title, cases in groups.items()
+        for place, case in enumerate(cases)
+        if title not in (Group.FAILING, Group.BLIND, Group.UNSCORED)
+        or case.added
+        or place < KNOWN_FAILURES_SHOWN
+    ]
+
+
+def examples_of(comparison: Comparison, cases: Iterable[CaseTrials]) -> dict[str, Example]:
+    """By id, for those of the cases that have whole trials. Each shows the trials that made it a suspect."""
+    balances = {case.id: case.evidence.balance for case in cases}
+    return {
+        case: Example(
+            clip(logged.input, MAX_VALUE_CHARACTERS),
+            clip(logged.expected, MAX_VALUE_CHARACTERS),
+            _answer(logged.trial("main", passed=balances[case] < 0)),
+            _answer(logged.trial("candidate", passed=balances[case] > 0)),
+        )
+        for case, logged in comparison.trials.cases(balances)
+    }
+
+
+def _answer(trial: Trial | None) -> Answer:
+    if trial is None:
+        return Answer()
+    text = f"{trial.describe()} (not scored: {trial.fault})" if trial.fault else trial.describe()
+    return Answer(clip(text, MAX_VALUE_CHARACTERS), [_shown(call) for call in trial.trace[-MAX_TRACE_CALLS:]])
+
+
+def _shown(call: Call) -> dict[str, str]:
+    values = {
+        "request": as_text(call.request),
+        "tool results": "\n".join(call.tool_results),
+        "reasoning": call.reasoning,
+        "reply": call.reply,
+        "tool calls": "\n".join(f"{each.name}({each.arguments})" for each in call.tool_calls),
+        "refusal": f"{call.refusal.status} {call.refusal.message}" if call.refusal else "",
+        "tokens": str(call.tokens or ""),
+    }
+    return {name: clip(value, MAX_TRACE_CHARACTERS) for name, value in values.items() if value}
