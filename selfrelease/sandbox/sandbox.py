@@ -19,6 +19,8 @@ from selfrelease.sandbox.job_result import JobResult
 from selfrelease.sandbox.worker.wire import Message, encode
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+# With LD_BIND_NOW, no fork has to look up the C functions that it is the first to call.
+LAUNCH_ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "LANG": "C.UTF-8", "LD_BIND_NOW": "1"}
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ class Sandbox:
             # The launcher's own environment stays readable in /proc, so it must hold no secret.
             process = subprocess.Popen(
                 command,
-                env={"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "LANG": "C.UTF-8"},
+                env=LAUNCH_ENVIRONMENT,
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,

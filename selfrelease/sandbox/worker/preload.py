@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import os
 import sys
 
 _REPLY = {"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}}], "usage": {}}
@@ -14,24 +13,6 @@ def preload(package: str) -> None:
     with contextlib.suppress(Exception):  # the case that needs the package will say what is wrong with it
         importlib.import_module(package)
         _WARM_UPS[package]()
-
-
-def keep_interpreter_mapped() -> None:
-    """Linux gives a fork none of a file's pages, unless the mapping was ever written to.
-
-    So each case would fault Python and libc in again. Writing one byte back as it was prevents that.
-    """
-    with (
-        contextlib.suppress(OSError),
-        open("/proc/self/maps") as maps,
-        open("/proc/self/mem", "r+b", 0) as memory,
-    ):
-        for span, access, *_, file in map(str.split, maps.readlines()):
-            if access in ("r-xp", "r--p") and os.path.basename(file).startswith(
-                ("python", "libpython", "libc.")
-            ):
-                start = int(span.partition("-")[0], 16)
-                os.pwrite(memory.fileno(), os.pread(memory.fileno(), 1, start), start)
 
 
 def _openai() -> None:

@@ -9,7 +9,7 @@ import socket
 import sys
 
 from . import randomness, watchdog
-from .preload import keep_interpreter_mapped, preload
+from .preload import preload
 from .wire import Channel
 
 
@@ -17,12 +17,12 @@ def main(control_descriptor: int) -> None:
     control = socket.socket(fileno=control_descriptor)
     settings = Channel(control).receive()
     assert settings is not None
+    del os.environ["LD_BIND_NOW"]  # it was meant for this process, not for the programs that a case starts
     os.environ.update(settings["environment"])
     sys.path[:] = settings["library_paths"]
     for package in settings["preload"]:
         preload(package)
     randomness.note_preloaded()
-    keep_interpreter_mapped()
     gc.freeze()  # or each fork's first collection would copy every page
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     control.sendall(b"!")
