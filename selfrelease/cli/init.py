@@ -34,8 +34,9 @@ FIRST_REQUEST = (
 @click.argument("name", required=False)
 @click.option(
     "--template",
-    type=click.Choice(["functions", "prompt"]),
-    help="functions (the default) is an empty toolbox; prompt is an agent with no code.",
+    type=click.Choice(["functions", "prompt", "support"]),
+    help="functions (the default) is an empty toolbox; prompt is an agent with no code; "
+    "support is an example agent with tools.",
 )
 @click.option("--entry", metavar="MODULE:FUNCTION", help="Adopt this agent where it is.")
 @click.option("--cases", metavar="FILE", type=click.Path(path_type=Path), help="Copy these cases in.")
@@ -118,10 +119,13 @@ def _add_blueprint(
 ) -> str:
     if entry and template:
         raise InputError("--entry adopts your agent, so it takes no --template", "Leave one out.")
+    if cases and template == "support":
+        raise InputError("The support example has its own cases", "Leave out --cases.")
     if holdout and not cases:
         raise InputError("--holdout splits a file of cases", "Name it with --cases.")
     is_agent = bool(entry) or template == "prompt"
-    name = layout.check_name(name or ("agent" if is_agent else "toolbox"))
+    usual_name = "support" if template == "support" else "agent" if is_agent else "toolbox"
+    name = layout.check_name(name or usual_name)
     spec = Document("--entry", {"entry": entry}).as_(BlueprintSpec)
     case_files, columns = _case_files(start_folder() / cases, column, holdout) if cases else ({}, {})
     repository = open_or_create(start_folder())
@@ -132,6 +136,8 @@ def _add_blueprint(
         code = _adopt(repository, spec.entry, cases)
         settings |= {"include": code.include, "pythonpath": code.pythonpath, "python": code.python}
         files, adopted = {layout.SPEC: dump_yaml({"entry": spec.entry})}, code.untracked
+    elif template == "support":
+        files = templates.example(template)
     elif template == "prompt" and not cases:
         files = templates.example(PROMPT_EXAMPLE)
     elif template == "prompt" or (cases and not template):

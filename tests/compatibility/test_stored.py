@@ -6,8 +6,11 @@ import subprocess
 import pytest
 
 from selfrelease import KnowledgeBase
+from selfrelease.audit import record
+from selfrelease.audit.format_1 import upgraded
+from selfrelease.report.examples import examples_of
 from tests.compatibility.store import STORED
-from tests.support.knowledge_base import feature
+from tests.support.knowledge_base import feature, jsonl
 
 
 @pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda folder: folder.name)
@@ -43,3 +46,44 @@ def test_its_tools_run_and_it_goes_on_releasing(old):
     assert old.cli("holdout", "--json").json["looks"] == 2
     assert old.cli("restore", "rc/bad").code == 0
     assert old.cli("verify").code == 0
+
+
+def test_old_and_new_records_make_one_trail(old, stored):
+    assert old.gate(old.candidate(feature("later"), "feature", "later")).code == 0
+    assert old.cli("rollback", "demo/v1", "--json").json["rollback"]["given_up"] == {"demo": ["negative"]}
+    releases = [each["releases"] for each in old.cli("log", "--json").json["decisions"]]
+    assert releases == [*([f"demo/v{number}"] for number in range(6, 0, -1)), []]
+    events = old.cli("blame", "negative", "--json").json["events"]
+    assert [each["change"] for each in events] == ["given_up", "fixed"]
+    shown = old.cli("show", "rc/bad").out
+    assert all(part in shown for part in ("double(2)", "main       4", "candidate  -4"))
+    audit = old.cli("verify", "--json").json
+    assert (audit["ok"], audit["releases"]) == (True, 6)
+    assert audit["older_rule"] == (3 if stored.name == "format-1" else 0)
+
+
+@pytest.mark.parametrize("stored", [STORED / "format-1"])
+def test_format_1_keeps_its_traces_and_faults_as_it_is_converted(old):
+    commit = old.cli("log", "--json").json["decisions"][-1]["record"]
+    files = {name: old.git("show", f"{commit}:{name}").encode() for name in ("record.json", "verdict.json")}
+    calls = [
+        {"request": "{cut", "tool_calls": '[{"name": "f"}]', "tokens": "15"},
+        {"request": "{cut", "tool_results": '["4"]', "status": "400", "refusal": "Too long"},
+    ]
+    answers = {"main": {"text": "4", "trace": []}, "candidate": {"text": "raised X", "trace": calls}}
+    rows = [
+        {"id": "a", "flip": "regressed", "first": "PF", "fresh": "PF PP", "critical": True},
+        {"id": "b", "flip": "unscored", "fault": "The provider was down."},
+    ]
+    rows[0]["exhibit"] = {"input": "in", "expected": "out", **answers}
+    files["flips/demo.jsonl"] = jsonl(rows).encode()
+    comparison = record.read(upgraded(files.get), "It").blueprints["demo"]
+    [case], [unscored] = comparison.flips.regressed, comparison.flips.unscored
+    assert (case.pairs, case.critical) == (((True, False), (True, False), (True, True)), True)
+    assert unscored.fault == "The provider was down."
+    example = examples_of(comparison, [case])["a"]
+    assert example.values == [("input", "in"), ("expected", "out"), ("main", "4"), ("candidate", "raised X")]
+    assert example.candidate.trace == [
+        {"request": "{cut", "tool calls": '([{"name": "f"}])', "tokens": "15"},
+        {"request": "{cut", "tool results": '["4"]', "refusal": "400 Too long"},
+    ]

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from tests.support.agents import ASK, agent
 from tests.support.machine import ROOT, lacking
 from tests.support.scripted_model import error
 
@@ -73,24 +74,8 @@ def test_an_unmodified_client_works_and_never_holds_the_key(empty, model, sandbo
     assert [request.headers["Authorization"] for request in model.requests] == ["Bearer real-key"] * 5
 
 
-ASK = """
-import json, os, urllib.request
-def ask(text):
-    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}]}).encode()
-    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
-    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
-"""
-
-
-def agent(empty, body, cases=1, settings=""):
-    rows = [{"id": n, "input": n, "expected": "ok"} for n in range(cases)]
-    files = {"blueprint.yaml": "entry: agent:answer", "agent.py": ASK + body, "evals/gate.yaml": settings}
-    empty.commit({**files, "evals/cases/a.jsonl": rows})
-
-
 def test_only_the_requests_that_a_change_alters_are_bought(empty, model):
-    agent(empty, "answer = lambda n: ask(f'{n}')", cases=100)
+    agent(empty, "answer = lambda n: ask(f'{n}')", count=100)
     changes = [f"answer = lambda n: ask(f'{{n}}{mark}' if n < 10 else f'{{n}}')" for mark in "!?"]
     first = empty.gate(empty.candidate({"agent.py": ASK + changes[0]}, "refactor"), "--dry-run").json["usage"]
     assert (len(model.requests), first["model_calls"], first["replayed_calls"]) == (110, 110, 90)

@@ -1,0 +1,32 @@
+"""Small agents that call the model with nothing but the standard library, which starts quickly."""
+
+import textwrap
+
+ASK = """
+import json, os, urllib.request
+def ask(text, system="", timeout=30, query="", headers={}, **more):
+    turns = [{"role": "system", "content": system}, {"role": "user", "content": str(text)}]
+    body = json.dumps({"model": "m", "messages": turns, **more}).encode()
+    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], **headers}
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions" + query
+    request = urllib.request.Request(url, body, headers)
+    return json.load(urllib.request.urlopen(request, timeout=timeout))["choices"][0]["message"]["content"]
+"""
+
+
+def code(body):
+    """The files of an agent whose `answer` is defined by this source, which may call `ask`."""
+    return {"blueprint.yaml": "entry: agent:answer", "agent.py": ASK + textwrap.dedent(body) + "\n"}
+
+
+def cases(count, **fields):
+    """Cases named "0", "1" and so on, whose input is their number and whose right answer is "ok"."""
+    return {"evals/cases/a.jsonl": [{"id": n, "input": n, "expected": "ok", **fields} for n in range(count)]}
+
+
+def agent(kb, body, count=1, settings="", **fields):
+    kb.commit({**code(body), **cases(count, **fields), "evals/gate.yaml": settings})
+
+
+def prompt(text):
+    return {"prompts/system.md": text}
