@@ -46,7 +46,7 @@ _WORK_OPTIONS = (
         help="Cases at once. One a core, or 8 where models are called.",
     ),
     click.option(
-        "--max-calls", metavar="N", type=click.IntRange(0), help="Buy at most this many model calls."
+        "--max-calls", metavar="N", type=click.IntRange(0), help="Send at most this many model calls."
     ),
     click.option(
         "--budget-usd",

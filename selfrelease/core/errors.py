@@ -27,7 +27,7 @@ class InputError(SelfreleaseError):
 
 
 class OutageError(SelfreleaseError):
-    """The provider, the judge or the sandbox failed. This says nothing about the code under test."""
+    """The provider, the critic or the sandbox failed. This says nothing about the code under test."""
 
     exit_code = 3
 

@@ -67,7 +67,7 @@ def diagnose(session: Session, observed: Observed, previous_script: str | None) 
         "samples": as_many_as_fit(samples[:SAMPLE_RECORDS], room // 4),
     }
 
-    # A hold after this step must not buy the script again.
+    # A hold after this step must not ask for the script again.
     key = key_of("diagnoser", session.engine.model("diagnoser"), values)
     script, problem = (session.cache.get(key) or b"").decode(), ""
     for _ in range(SCRIPT_ATTEMPTS):

@@ -203,7 +203,7 @@ def trials_of(case: CaseTrials) -> str:
 def cost_of(usage: Usage) -> str:
     parts = [counted(usage.runs, "run") + (f" ({usage.cached_runs:,} cached)" if usage.cached_runs else "")]
     if usage.model_calls or usage.replayed_calls:
-        parts.append(f"{counted(usage.model_calls, 'model call')} bought, {usage.replayed_calls:,} replayed")
+        parts.append(f"{counted(usage.model_calls, 'model call')} sent, {usage.replayed_calls:,} replayed")
         parts.append(counted(usage.tokens, "token") + (f" (${usage.usd:.4f})" if usage.usd else ""))
     return ", ".join([*parts, duration(usage.seconds)])
 

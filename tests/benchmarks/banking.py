@@ -17,13 +17,12 @@ from unittest import mock
 
 from selfrelease.blueprint.project import Project
 from selfrelease.cli.console import ConsoleProgress
-from selfrelease.decision.flips import classify
 from selfrelease.git.repository import Repository
-from selfrelease.improve.attempts import Past
+from selfrelease.improve.attempts import EarlierAttempts
 from selfrelease.improve.diagnose import by_plain_counts
 from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
 from selfrelease.improve.propose import Task
-from selfrelease.release.holdout import look_at_holdout
+from selfrelease.release.holdout import run_holdout
 from selfrelease.report.rounds import round_lines
 from selfrelease.runner.session import Options, Session
 from selfrelease.runner.symptoms import Labeller
@@ -40,33 +39,31 @@ COLUMNS = ("start", "holdout", "releases", "discards", "regressions released", "
 def without_the_gate():
     """Every candidate is released. The first pass still runs, to count what that breaks."""
 
-    def first_pass_only(cases, rules, rerun, costly):
-        return classify(cases, rules.policy)
-
     with (
-        mock.patch("selfrelease.release.comparison.confirm", first_pass_only),
-        mock.patch("selfrelease.release.gate.SymptomTargets"),
+        mock.patch("selfrelease.decision.decide._reruns", return_value=[]),
+        mock.patch("selfrelease.decision.decide._recheck", return_value=[]),
+        mock.patch("selfrelease.release.marks.Marker._mark_targets", return_value=False),
         mock.patch("selfrelease.decision.rules.Rules.reasons", return_value=[]),
     ):
         yield
 
 
 def without_the_script():
-    def counts(environment, observed, previous_script):
+    def counts(session, observed, previous_script):
         return by_plain_counts(observed, "The script is switched off.")
 
     return mock.patch("selfrelease.improve.propose.diagnose", counts)
 
 
 def with_a_sighted_critic():
-    blind = Labeller.observation
+    blind = Labeller.critic_input
 
-    def sighted(labeller, result):
-        seen, blueprint = blind(labeller, result), labeller._runner.judge
+    def sighted(labeller, case, trial):
+        seen, blueprint = blind(labeller, case, trial), labeller._harness.evals
         source = {path: blueprint.text(path) for path in ("prompts/system.md", "prompts/examples.jsonl")}
-        return replace(seen, steps=[source, *seen.steps])
+        return replace(seen, steps=(*source.items(), *seen.steps))
 
-    return mock.patch.object(Labeller, "observation", sighted)
+    return mock.patch.object(Labeller, "critic_input", sighted)
 
 
 ARMS = {
@@ -108,7 +105,7 @@ def knowledge_base(data, folder, scorer, prompt):
 
 def holdout_score(project):
     with Session(project, Options(), ConsoleProgress()) as session:
-        return int(look_at_holdout(session, *project.blueprint_on_main(None)).score.passed)
+        return int(run_holdout(session, *project.blueprint_on_main(None)).score.passed)
 
 
 def show_round(attempt):
@@ -124,13 +121,13 @@ def evolve(project, ended):
         if stop.code in PAUSES:
             raise SystemExit(f"Paused: {stop.message}")
         ended.write_text(stop.code)
-    rounds = Past(project, "demo").latest_run()
+    rounds = EarlierAttempts(project, "demo").latest_run()
     released = [each.flips for each in rounds if each.verdict.outcome == "promote"]
     spent = [usage for each in rounds for usage in (each.plan.usage, each.verdict.usage)]
     return {
         "releases": len(released),
         "discards": len(rounds) - len(released),
-        "regressions released": sum(case.lean < 0 for flips in released for case in flips.cases),
+        "regressions released": sum(case.direction < 0 for flips in released for case in flips.cases),
         "calls": sum(usage.model_calls for usage in spent),
         "minutes": round(sum(usage.seconds for usage in spent) / 60),
         "stop": ended.read_text(),

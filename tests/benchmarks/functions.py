@@ -51,10 +51,10 @@ ARMS = {"whole": contextlib.nullcontext, "no-tests": without_tests_first}
 
 
 class KeptReplies:
-    """The nth reply to a request is bought once. So a run resumes in mid-task, and the arms are paired."""
+    """The nth reply to a request is asked for once. So a run resumes in mid-task, and the arms are paired."""
 
     def __init__(self, engine, cache, run):
-        self._engine, self._buy, self._cache, self._run = engine, engine._complete, cache, run
+        self._engine, self._send, self._cache, self._run = engine, engine._complete, cache, run
         self._times, self.spent = Counter(), Counter()
 
     def __call__(self, role, messages, parameters):
@@ -62,7 +62,7 @@ class KeptReplies:
         self._times[request] += 1
         key, started = key_of(request, self._times[request]), time.monotonic()
         if not self._cache.get(key):
-            content = self._buy(role, messages, parameters)
+            content = self._send(role, messages, parameters)
             kept = [content.text, content.refusal, content.truncated, sum(content.tokens or ())]
             self._cache.put(key, json.dumps([*kept, time.monotonic() - started]).encode())
         text, refusal, truncated, tokens, seconds = json.loads(self._cache.get(key))

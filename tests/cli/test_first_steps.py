@@ -1,6 +1,6 @@
 from selfrelease.cli.main import COMMANDS
+from tests.support.agents import support_agent
 from tests.support.knowledge_base import KnowledgeBase, invoke
-from tests.support.scripted_model import tool_call
 
 
 def test_the_demo_discards_one_edit_and_promotes_the_other(tmp_path, sealed_home):
@@ -19,21 +19,7 @@ def test_init_starts_a_repository_in_an_empty_folder(tmp_path):
 
 
 def test_the_support_example_answers_with_its_tools(tmp_path, model):
-    calls = {
-        "A17": ("order_status", "order_id"),
-        "B42": ("order_status", "order_id"),
-        "saddle": ("part_price", "part"),
-    }
-
-    def script(request):
-        if request.body["messages"][-1]["role"] == "tool":
-            return request.last
-        asked = [
-            tool_call(tool, **{key: word}) for word, (tool, key) in calls.items() if word in request.last
-        ]
-        return asked[0] if asked else request.system
-
-    model.script = script
+    model.script = support_agent
     created = KnowledgeBase(tmp_path / "new")
     assert created.cli("init", "--template", "support").code == 0
     assert [name for name, each in created.results().items() if not each["passed"]] == ["returns"]

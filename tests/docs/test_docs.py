@@ -10,12 +10,13 @@ import pytest
 
 from tests.docs.reference import reference
 from tests.support import improving, vowels
+from tests.support.agents import support_agent
 from tests.support.knowledge_base import KnowledgeBase, invoke, jsonl
 from tests.support.roles import by_role, fenced
 from tests.support.scripted_model import tool_call
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 ALREADY_DONE = "pip() { :; }; make() { :; }"
 """Installing the package, and running these tests."""
 
@@ -30,6 +31,10 @@ def dispatcher(request):
 
 def with_a_model(folder, model):
     model.script = by_role(**vowels.WITHOUT_EXAMPLES, dispatcher=dispatcher)
+
+
+def with_a_support_model(folder, model):
+    model.script = support_agent
 
 
 def with_a_toolbox(folder, model):
@@ -71,7 +76,7 @@ def with_the_demo(folder, model):
 
 
 SET_UPS = {
-    "README.md": with_a_model,
+    "README.md": with_a_support_model,
     "adopting.md": with_an_agent,
     "improving.md": with_an_agent,
     "functions.md": with_a_model_that_halves,

@@ -2,6 +2,8 @@
 
 import textwrap
 
+from tests.support.scripted_model import tool_call
+
 ASK = """
 import json, os, urllib.request
 def ask(text, system="", timeout=30, query="", headers={}, **more):
@@ -26,6 +28,15 @@ def cases(count, **fields):
 
 def agent(kb, body, count=1, settings="", **fields):
     kb.commit({**code(body), **cases(count, **fields), "evals/gate.yaml": settings})
+
+
+def support_agent(request):
+    """A script for the support example. It uses the right tool, or else recites its prompt."""
+    if request.body["messages"][-1]["role"] == "tool":
+        return request.last
+    if order := next((each for each in ("A17", "B42") if each in request.last), None):
+        return tool_call("order_status", order_id=order)
+    return tool_call("part_price", part="saddle") if "saddle" in request.last else request.system
 
 
 def prompt(text):

@@ -30,7 +30,7 @@ def before_fork(settings: Message) -> None:
 
 
 def enter(settings: Message, folder: str) -> socket.socket:
-    """Confine this process. Returns the loopback listener on which the host will serve the broker."""
+    """Confine this process. Returns the loopback listener on which the host will serve the proxy."""
     backend = settings["backend"]
     os.setsid()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
