@@ -8,18 +8,22 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import os
 import socket
 import stat
 import sys
-import time
-from typing import Callable
+from collections.abc import Iterable
+from os import SEEK_END
+from time import monotonic_ns
 
 from . import confine, randomness, scratch, subjects
 from .answers import answer
 from .wire import MAX_PRINTED_BYTES, MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure
 
 PRINTED_TAIL_BYTES = 64_000
+REPORT = b'{"result":%s,"seconds":%de-9%s'
+RU_MAXRSS = 2
 WARM_UP_CALLS = 20
 """Python rewrites bytecode as it warms up. Done here once, no fork has to copy those pages."""
 
@@ -68,41 +72,76 @@ class _ForkServer:
         randomness.reseed()
         self._randomness = randomness.ImportWatch(settings["import_roots"])
 
-    def run(self, handle: Callable[[Message], object]) -> None:
+    def run(self, handle: subjects.Handler) -> None:
         used_randomness = self._randomness.finish()
         forkable = not self._reuse and not used_randomness and self._import_left_nothing()
-        _flush()
-        scratch.take(self._printed, 0)
+        stand_in = subjects.stand_in()
         for _ in range(WARM_UP_CALLS):
-            answer(dict, {})
+            _answer_and_flush(stand_in, {"args": [""]})
+        scratch.take(self._printed, 0)
         gc.freeze()
         self._channel.connection.sendall(b"{}\n")
-        for jobs in iter(self._channel.receive, None):
-            for job in jobs:
-                if not self._run_one(handle, job, forkable):
-                    self._channel.connection.recv(1)  # a fork server that exits would seem to have crashed
-                    return
+        jobs = itertools.chain.from_iterable(iter(self._channel.receive, None))
+        (self._run_in_forks if forkable else self._run_here)(handle, jobs)
+        self._channel.connection.recv(1)  # a fork server that exits would seem to have crashed
 
-    def _run_one(self, handle: Callable[[Message], object], job: Message, forkable: bool) -> bool:
-        """Says whether the fork server is still fit for another job."""
-        started = time.monotonic_ns()
-        result = self._in_fork(handle, job) if forkable else answer(handle, job)
-        microseconds = (time.monotonic_ns() - started) // 1000
-        if not forkable:
-            _flush()
+    def _run_here(self, handle: subjects.Handler, jobs: Iterable[Message]) -> None:
+        for job in jobs:
+            started = monotonic_ns()
+            result = _answer_and_flush(handle, job)
+            self._report(result, monotonic_ns() - started, retire=not self._reuse)
+            if not self._reuse:
+                return
+
+    def _run_in_forks(self, handle: subjects.Handler, jobs: Iterable[Message]) -> None:
+        """It uses locals and calls little, since each page that it writes to is a fault in every case."""
+        connection, folder = self._channel.connection, self._folder
+        results, printed = self._result, self._printed
+        fork, wait4, close, getpid, leave = os.fork, os.wait4, os.close, os.getpid, os._exit
+        lseek, pread, pwrite, ftruncate = os.lseek, os.pread, os.pwrite, os.ftruncate
+        channel, send, now, reseed = connection.fileno(), connection.sendall, monotonic_ns, randomness.reseed
+        most_kilobytes = self._memory_mb * 1024 if sys.platform == "linux" else sys.maxsize
+        for job in jobs:
+            started = now()
+            pid = fork()
+            if pid == 0:
+                try:
+                    close(channel)
+                    pid = getpid()
+                    reseed()
+                    result = _answer_and_flush(handle, job)
+                    if getpid() == pid:  # and not a fork of the case's own
+                        pwrite(results, result, 0)
+                finally:
+                    leave(0)
+            _, status, usage = wait4(pid, 0)
+            nanoseconds = now() - started
+            size = lseek(results, 0, SEEK_END)
+            result = pread(results, size if size < MAX_RESULT_BYTES else MAX_RESULT_BYTES, 0)
+            ftruncate(results, 0)
+            if usage[RU_MAXRSS] > most_kilobytes:
+                result = encode(out_of_memory(self._memory_mb))
+            elif not result:
+                ending = ended_by(os.waitstatus_to_exitcode(status))
+                result = encode(failure("crash", f"{ending} without an answer"))
+            retire = _has_children() or not scratch.wipe(folder)
+            if retire or lseek(printed, 0, SEEK_END):
+                self._report(result, nanoseconds, retire=retire)
+            else:
+                send(REPORT % (result.rstrip(), nanoseconds, b"}\n"))
+            if retire:
+                return
+
+    def _report(self, result: bytes, nanoseconds: int, *, retire: bool) -> None:
         size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES + 1)
         if size > PRINTED_TAIL_BYTES:  # part of a line could be part of a secret
             tail = tail.partition(b"\n")[2]
         if size > MAX_PRINTED_BYTES:
             result = encode(printed_too_much())
-        clean = self._reuse or (forkable and not _has_children() and scratch.wipe(self._folder))
         rest = b"}\n"
-        if tail or not clean:
-            rest = b"," + encode({"printed": tail.decode(errors="replace"), "retire": not clean})[1:]
-        self._channel.connection.sendall(
-            b'{"result":%s,"seconds":%de-6%s' % (result.rstrip(), microseconds, rest)
-        )
-        return clean
+        if tail or retire:
+            rest = b"," + encode({"printed": tail.decode(errors="replace"), "retire": retire})[1:]
+        self._channel.connection.sendall(REPORT % (result.rstrip(), nanoseconds, rest))
 
     def _import_left_nothing(self) -> bool:
         """Threads do not survive a fork, and open files would carry state from case to case."""
@@ -113,33 +152,15 @@ class _ForkServer:
             and not _has_children()
         )
 
-    def _in_fork(self, handle: Callable[[Message], object], job: Message) -> bytes:
-        pid = os.fork()
-        if pid == 0:
-            try:
-                os.close(self._channel.connection.fileno())
-                randomness.reseed()
-                case_pid = os.getpid()
-                result = answer(handle, job)
-                _flush()
-                if os.getpid() == case_pid:
-                    os.write(self._result, result)
-            finally:
-                os._exit(0)
-        _, status, usage = os.wait4(pid, 0)
-        _, result = scratch.take(self._result, MAX_RESULT_BYTES)
-        if sys.platform == "linux" and usage.ru_maxrss > self._memory_mb * 1024:
-            return encode(out_of_memory(self._memory_mb))
-        code = os.waitstatus_to_exitcode(status)
-        return result or encode(failure("crash", ended_by(code) + " without an answer"))
 
-
-def _flush() -> None:
+def _answer_and_flush(handle: subjects.Handler, job: Message) -> bytes:
+    result = answer(handle, job)
     try:
         sys.stdout.flush()
         sys.stderr.flush()
     except Exception:  # the blueprint may have closed or replaced them
         pass
+    return result
 
 
 def _has_children() -> bool:

@@ -42,6 +42,11 @@ def failing(error: BaseException) -> Handler:
     return handle
 
 
+def stand_in() -> Handler:
+    """A harmless subject, with which the worker's own code can be warmed up."""
+    return _callable({"module": "builtins", "name": "str"})
+
+
 def _callable(subject: Message) -> Handler:
     target: Any = importlib.import_module(subject["module"])
     for name in subject["name"].split("."):
