@@ -11,6 +11,7 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.functions import function_path
 from selfrelease.core.errors import OutageError
+from selfrelease.core.scrubber import Scrubber
 from selfrelease.core.text import clip
 from selfrelease.core.trial import Failure, Sample, Trial
 from selfrelease.extend.checks import Check
@@ -42,9 +43,9 @@ class TestResult:
         failure = self.trial.failure
         if failure is None:
             return json.dumps(self.trial.output, sort_keys=True)
-        return failure.types[0] if failure.types else failure.message.partition("\n")[0]
+        return failure.types[0] if failure.kind == "exception" else failure.message.partition("\n")[0]
 
-    def describe(self) -> str:
+    def describe(self, scrubber: Scrubber) -> str:
         failure = self.trial.failure
         if self.passed:
             return f"PASS {self.check}"
@@ -54,7 +55,7 @@ class TestResult:
             what = f"{failure.message}. That package is not installed and will not be: do without it"
         else:
             what = failure.message + "".join(f"\n    at {frame}" for frame in failure.frames)
-        return f"FAIL {self.check}: {clip(what, MAX_OUTCOME_CHARACTERS)}"
+        return f"FAIL {self.check}: {clip(scrubber.scrub(what), MAX_OUTCOME_CHARACTERS)}"
 
 
 class _Frame(BaseModel):
@@ -95,8 +96,10 @@ class Bench:
             check.call: "".join(map(_locals_line, watched.frames))
             for check, watched in zip(failed, self._watch(source, failed), strict=True)
         }
-        scrub = self._harness.session.scrubber.scrub
-        return [scrub(result.describe() + values.get(result.check.call, "")) for result in shown]
+        scrubber = self._harness.session.scrubber
+        return [
+            result.describe(scrubber) + scrubber.scrub(values.get(result.check.call, "")) for result in shown
+        ]
 
     def coverage(self, source: str, checks: Sequence[Test]) -> Coverage:
         return Coverage.of(

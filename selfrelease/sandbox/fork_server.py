@@ -176,9 +176,9 @@ class ForkServer:
         else:
             connection.close()
 
-    def _watchdogs_word(self, patience: float) -> bytes | None:
+    def _watchdogs_word(self, seconds: float) -> bytes | None:
         """Why the fork server ended; empty if the watchdog itself is gone; None if it has not ended."""
-        self._lifeline.settimeout(patience)
+        self._lifeline.settimeout(seconds)
         try:
             return self._lifeline.recv(4096)
         except TimeoutError:
