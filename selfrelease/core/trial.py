@@ -31,7 +31,7 @@ class Failure:
     """Why the code gave no answer."""
 
     kind: str
-    """exception, load, crash, timeout, memory, processes, output, not-json, test, calls, nonsense or outage."""
+    """exception, load, crash, timeout, memory, processes, output, not-json, test, calls, nonsense, outage."""
     message: str
     types: tuple[str, ...] = ()
     """The names of an exception's class and its bases."""

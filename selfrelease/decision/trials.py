@@ -68,9 +68,7 @@ class Evidence(NamedTuple):
     fresh: tuple[Pair, ...] = ()
     recheck: tuple[Pair, ...] = ()
     to_refresh: tuple[int, ...] = ()
-    """The first pairs in which main must still be seen afresh."""
-    unreached: bool = False
-    """Both sides did exactly the same with main's stored replies."""
+    """The stale first pairs that the change reaches, and in which a side fails. Main must be seen afresh."""
     balance: int = 0
     """The candidate's passes in the first pairs, less main's."""
     fault: str | None = None
@@ -109,7 +107,6 @@ def _evidence_of(trials: tuple[TrialSummary, ...]) -> Evidence:
             for main, candidate in reached
             if main.stale and not (main.passed and candidate.passed)
         ),
-        unreached=not reached,
         balance=sum(pair.candidate - pair.main for pair in pairs(first)),
         fault=next((each.error or "it has no score" for each in trials if each.passed is None), None),
         errors=latest if all(each.error for each in latest) else (),
@@ -168,7 +165,7 @@ class CaseTrials:
         if self.regressed_before:
             return -1
         # Main's failure may be a slip, which must not excuse the candidate's.
-        both_fail = Pair(False, False) in evidence.first and not (self.passed_on_main or evidence.unreached)
+        both_fail = Pair(False, False) in evidence.first and not self.passed_on_main
         return -1 if both_fail and (self.critical or self.passed_lately) else 0
 
     @property

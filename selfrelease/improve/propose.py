@@ -18,7 +18,7 @@ from selfrelease.improve.observe import Observed, observe
 from selfrelease.improve.synthesize import ADD_EXAMPLES, Plan, Synthesizer
 from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.release.proposal import keep_transcript, make_candidate, notes_to_commit
-from selfrelease.report.text import one_line
+from selfrelease.report.text import one_line, percent
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.session import Session
 
@@ -57,9 +57,11 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
         previous_script = (earlier.history.latest_note(main.name, SCRIPT) or b"").decode(errors="replace")
         diagnosis = diagnose(session, observed, previous_script)
         for pattern in diagnosis.patterns:
-            session.progress.say(f"  {pattern.prevalence:.0%} {pattern.symptom}: {pattern.trigger}")
+            trigger = "" if main.settings.is_private else f": {pattern.trigger}"  # a job's log is public
+            session.progress.say(f"  {percent(pattern.prevalence)} {pattern.symptom}{trigger}")
         if diagnosis.fell_back:
-            session.progress.say(f"Plain counts stand in. {diagnosis.fell_back}")
+            why = "" if main.settings.is_private else diagnosis.fell_back
+            session.progress.say(f"Plain counts stand in. {why}")
         session.progress.say("Writing a candidate")
         plan, draft = _synthesize(harness, draft, observed, diagnosis, earlier)
 

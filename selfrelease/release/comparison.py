@@ -121,10 +121,9 @@ class PairedRun:
     def _staleness(self, trial: Trial) -> str | None:
         if not (any(call.stale for call in trial.trace) or any(score.stale for score in trial.scores)):
             return None
-        all_replayed = all(call.stale for call in trial.trace)
         did = [[call.request for call in trial.trace], trial.output, trial.failure and trial.failure.message]
         # With the gate's id, so that nobody can test a guess at a secret against the hash.
-        return key_of(self._gate, repr(did), all_replayed, trial.passed)[:12]
+        return key_of(self._gate, repr(did), trial.passed)[:12]
 
 
 def _is_costly(trial: Trial) -> bool:

@@ -22,7 +22,7 @@ from selfrelease.release.earlier_gates import EarlierGates
 from selfrelease.release.engine_change import overridden_changes
 from selfrelease.release.loading import load_problems
 from selfrelease.release.marks import Marker, mark_cases
-from selfrelease.release.memorising import quotes_most_passing_cases
+from selfrelease.release.memorising import quotes_most_cases
 from selfrelease.release.promotion import apply
 from selfrelease.release.resuming import close_gate, open_gate
 from selfrelease.runner.harness import Harness
@@ -204,10 +204,8 @@ def _reasons_against(touched: Touched, comparison: Comparison, *, approved: bool
     reasons = decide(comparison.flips.cases, comparison.rules).reasons
     if comparison.load_errors:
         reasons.append(Reason("does-not-load", some_of(comparison.load_errors)))
-    if not (reasons or approved) and quotes_most_passing_cases(touched, comparison.flips):
-        problem = (
-            "It quotes the inputs of most cases that it passes, so they show nothing about other inputs."
-        )
+    if not (reasons or approved) and quotes_most_cases(touched, comparison.flips):
+        problem = "It quotes the inputs of most cases, so they show nothing about other inputs."
         reasons.append(Reason("needs-approval", f"{problem} A person must approve that."))
     return reasons
 

@@ -39,14 +39,17 @@ def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], added_text: st
     return list(filter(is_quoted, quoting))
 
 
-def quotes_most_passing_cases(touched: Touched, flips: Flips) -> bool:
+def quotes_most_cases(touched: Touched, flips: Flips) -> bool:
     """Whether the change may be a table of the cases' answers, in place of code or a prompt that works."""
-    passing = {
-        case.id for case in flips.cases if not case.added and any(pair.candidate for pair in case.pairs)
-    }
-    cases = [case for case in touched.evals.cases if case.id in passing]
-    some = cases[:: len(cases) // MOST_CASES_SOUGHT + 1]
-    return len(some) > 1 and 2 * len(quoted_cases(some, some, touched.added_text)) > len(some)
+
+    def mostly_quoted(cases: Sequence[Case]) -> bool:
+        some = cases[:: len(cases) // MOST_CASES_SOUGHT + 1]
+        return len(some) > 1 and 2 * len(quoted_cases(some, some, touched.added_text)) > len(some)
+
+    cases, passing = touched.evals.cases, {case.id for case in flips.passing_on_main}
+    # A few example turns can be most of the little that main passes. Their fixes show that they carry over.
+    has_real_fixes = any(not case.added for case in flips.fixed)
+    return mostly_quoted(cases if has_real_fixes else [case for case in cases if case.id in passing])
 
 
 def _is_long(words: str) -> bool:

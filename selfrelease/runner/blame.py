@@ -8,7 +8,7 @@ from selfrelease.core.errors import SelfreleaseError
 from selfrelease.core.trial import Failure, Fault, Trial
 from selfrelease.proxy.upstream import RefusalOutageError
 
-REFUSED = "the provider refuses every request"
+REFUSED = "every request is refused"
 TOOL_ERROR = "Error: "
 """How the built-in agent starts the result of a tool that raised."""
 
@@ -28,6 +28,7 @@ _NOT_INSTALLED_OR_SET = re.compile(
     r"No module named|Cannot find (module|package)|command not found|could not import|is not installed"
     r"|(?i:env(ironment)? var)|\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\W* (is |was )?(not set|unset|missing|required)"
 )
+_GAVE_UP = "the agent stopped waiting for the model"
 _FAILED_ASSERTIONS = {"AssertionError", "Failed"}
 
 
@@ -42,9 +43,8 @@ class TrialError(NamedTuple):
 
 
 def outage_fault(error: SelfreleaseError) -> Fault:
-    if isinstance(error, RefusalOutageError):
-        return Fault("infrastructure", REFUSED, str(error))
-    return Fault("infrastructure", str(error))
+    message = REFUSED if isinstance(error, RefusalOutageError) else "a model call was not answered"
+    return Fault("infrastructure", message, str(error))
 
 
 def network_fault(trial: Trial) -> Fault | None:
@@ -83,6 +83,8 @@ def error_of(trial: Trial, unset_variables: list[str]) -> TrialError | None:
             _telling_line(lack) if lack and failure.kind == "crash" else failure.message.partition("\n")[0]
         )
         return TrialError(kind + (failure.types or (failure.kind,))[0], kind + message, bool(lack))
+    if trial.abandoned:  # it answered without the model, as with a fallback
+        return TrialError(_GAVE_UP, _GAVE_UP, lacking=False)
     return TrialError("a tool raised", f"a tool raised {_telling_line(lack)}", lacking=True) if lack else None
 
 

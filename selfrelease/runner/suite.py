@@ -90,5 +90,5 @@ def _tests_in(file: str, tests: Snapshot, runner: Runner) -> list[str] | None:
     """The ids of a file's tests, or None if pytest cannot collect it on this side."""
     trial = runner.call(tests_subject(file), (file, {}), files=tests)
     if trial.fault:
-        raise OutageError(f"{file} could not be collected: {trial.fault}")
+        raise OutageError(f"{file} could not be collected: {trial.fault.message}")
     return [str(node_id) for node_id in trial.output] if isinstance(trial.output, list) else None

@@ -43,7 +43,7 @@ class Scorer:
         except NoFindingError as error:
             fault = Fault("scorer", "the critic gave no verdict", str(error))
         except OutageError as error:
-            fault = Fault("infrastructure", str(error))
+            fault = Fault("infrastructure", "the critic's call was not answered", str(error))
         return replace(trial, fault=fault)
 
     def check(self, cases: Iterable[Case]) -> None:

@@ -58,7 +58,7 @@ def test_ids_and_client_versions_do_not_stop_a_replay(empty, model):
 
 
 def slowly(request):
-    time.sleep(0.6 if request.last == "0" else 0)
+    time.sleep(0.7 if request.last == "0" else 0)
     return "ok"
 
 
@@ -92,6 +92,27 @@ def test_an_earlier_slip_of_main_excuses_no_failure(empty, model, critical):
     model.script = lambda request: "ok"
     done = empty.gate(empty.candidate(code("answer = lambda n: ask(n) if n else 1 / 0"), "refactor"))
     assert (done.verdict, done.flips["regressed"]) == (["discard", "regression"], ["0"])
+
+
+def test_a_stored_slip_does_not_hide_the_path_that_a_candidate_breaks(empty, model):
+    source = "answer = lambda n: %r if n or ask(n) == 'ok' else 'slip'"
+    agent(empty, source % "ok", 2, critical=True)
+    model.script = in_turn("slip", "ok")
+    empty.cli("run")
+    broken = "answer = lambda n: 'ok' if n else 'no' if ask(n) == 'ok' else 'slip'"
+    assert empty.gate(empty.candidate(code(broken), "refactor")).flips["regressed"] == ["0"]
+
+
+def test_a_provider_that_gets_too_slow_for_an_agent_with_a_fallback_holds(empty, model):
+    source = """
+        def answer(n):
+            try: return ask(n, %r, 0.5) if n == 0 else "ok"
+            except OSError: return "sorry"
+    """
+    agent(empty, source % "old", 3)
+    empty.cli("run")
+    model.script = slowly
+    assert empty.gate(empty.candidate(code(source % "harmful"), "refactor")).verdict == ["hold", "blind"]
 
 
 def test_a_slip_of_main_in_this_gate_excuses_no_critical_failure(empty, model):
