@@ -11,6 +11,7 @@ from selfrelease.audit.messages import trailers_of
 from selfrelease.audit.trail import tip_of
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
+from selfrelease.core.trial import SIDES, Side
 from selfrelease.decision.verdict import Verdict
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
@@ -47,10 +48,10 @@ class AuditRecord:
         """A ref's name holds no space, so the subject's second word is the whole of it."""
         return self.subject.partition(" ")[2].startswith(f"{branch}: ")
 
-    def content_after(self, blueprint: str) -> str | None:
-        """The hash of the blueprint's files in the candidate."""
+    def content_of(self, blueprint: str, side: Side) -> str | None:
+        """The hash of the blueprint's files on that side."""
         contents = (each.split(" ") for each in self.trailers.get("Content", []))
-        return next((words[-1] for words in contents if words[0] == blueprint), None)
+        return next((words[1 + SIDES.index(side)] for words in contents if words[:-2] == [blueprint]), None)
 
     def read(self, path: str) -> bytes | None:
         return self.repository.blobs([f"{self.commit}:{path}"])[0]

@@ -8,7 +8,7 @@ from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.earlier_gates import remember_run
+from selfrelease.release.main_passes import remember_run
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.results import result_lines, results_json
 from selfrelease.report.text import cost_of, sandbox_label

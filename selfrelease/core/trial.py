@@ -97,6 +97,12 @@ class Trial:
         return [call.refusal for call in self.trace if call.refusal]
 
     @property
+    def met_a_bad_spell(self) -> bool:
+        """Whether a reply was empty, or too slow for the agent. The provider may soon do better."""
+        answered = (call for call in self.trace if not call.refusal and call.path != "/embeddings")
+        return self.abandoned or any(not (call.reply or call.tool_calls) for call in answered)
+
+    @property
     def remark(self) -> str:
         return "; ".join(score.remark for score in self.scores if score.remark)
 

@@ -165,7 +165,7 @@ class Rules:
         blind = [case for group in flips.blind.values() for case in group if not case.waived]
         old = [case for case in blind if not case.added]
         if holding := [case for case in blind if any(each.lacking for each in case.evidence.errors)]:
-            why = "the sandbox lacks something that is needed"
+            why = "something that they need is missing"
         elif holding := [case for case in old if case.passed_lately]:
             why = "passed last time"
         elif 2 * len(old) > len(flips.cases) and not self._is_fruitless_round(flips):
@@ -175,7 +175,7 @@ class Rules:
             return None
         return (
             f"The gate is blind on {counted(len(holding), 'case')} ({why}): "
-            f"{some_of(case.id for case in holding)}. Both sides end in an error: {holding[0].blind}. "
+            f"{some_of(case.id for case in holding)}. Both sides fail: {holding[0].blind}. "
             "Mend that, or accept a case with --waive."
         )
 

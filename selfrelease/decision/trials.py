@@ -10,7 +10,7 @@ from selfrelease.core.trial import SIDES, Side
 Stage = Literal["first", "refresh", "fresh", "recheck"]
 """The first pass; main again, where its first trial was stale; a suspect's reruns; a passing case's."""
 
-FAILS_WITH_THE_NETWORK_OPEN = "it now fails on both sides with the network open, so a service may be down"
+FAILS_WITH_THE_NETWORK_OPEN = "a wrong answer with the network open, so a service may be down"
 
 
 class TrialSummary(NamedTuple):

@@ -123,7 +123,9 @@ class Engine:
         if "tools" in parameters and reply.status != 404:  # any other fault will show again without them
             raise ToolsRefusedError(message)
         fix = "Check the model's name, its context size and the endpoint."
-        if names := [name for name in parameters if name != "tools"]:
+        if reply.is_about_the_request:
+            fix = f"It is too long for that model, or was filtered. `engine.roles.{role}` can name another."
+        elif names := [name for name in parameters if name != "tools"]:
             fix += (
                 f" The request set {', '.join(names)}. To leave one out, put "
                 f"`engine: {{parameters: {{{names[0]}: null}}}}` or the like in selfrelease.yaml."

@@ -1,12 +1,19 @@
 """Reads a provider's reply, streamed or not, from any of the APIs that the proxy serves."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from selfrelease.sandbox.worker.reasoning import parts_of, refusal_in, split_reasoning, text_of
 
 EVENT_STREAM = "text/event-stream"
+
+_TOO_LONG_OR_FILTERED = re.compile(
+    r"(prompt|input|message|request|string|context)s? (is |was )?too.(long|large)|string_above_max_length"
+    r"|context.(length|window|size)|content.(filter|policy|management)|moderation|invalid_prompt",
+    re.IGNORECASE,
+)
 FILTERED = "The provider's content filter stopped the reply."
 
 
@@ -15,6 +22,11 @@ class Reply:
     status: int
     content_type: str
     body: bytes
+
+    @property
+    def is_about_the_request(self) -> bool:
+        """Whether a refusal plainly says that this request is too long, or was filtered."""
+        return self.status == 413 or bool(_TOO_LONG_OR_FILTERED.search(str(self.error())))
 
     def error(self) -> dict[str, Any]:
         """The provider's own account of a refusal, with at least a message."""

@@ -33,12 +33,19 @@ class Proxy(ProxyServer):
         self._upstream, self._replay, self._scrubber = upstream, replay, scrubber
         self._sample, self._case, self._max_calls = sample, case, max_calls
         self._occurrences: Counter[str] = Counter()
+        self._keys: list[str] = []
         self.trace: list[Call] = []
         self.outage: SelfreleaseError | None = None
         """Set if the provider failed this trial, whether or not the agent let on."""
         self.over_cap = False
         self.held_up: float = 0
         """The seconds that our own retries and queues added to the provider's."""
+
+    def unshare(self) -> None:
+        """Keeps this trial's replies from later commands."""
+        if self._sample:
+            for key in self._keys:
+                self._replay.unshare(self._sample, self._case, key)
 
     def _reply_to(self, request: Request) -> Reply:
         digest, started = request.key, time.monotonic()
@@ -50,6 +57,7 @@ class Proxy(ProxyServer):
                 )
             self._occurrences[digest] += 1
             key = key_of(self._upstream.provider.endpoint.url, digest, self._occurrences[digest])
+            self._keys.append(key)
         try:
             stored = self._replay.fetch(self._sample, self._case, key, lambda: self._send(request))
         except RefusedError as error:

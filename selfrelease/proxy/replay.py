@@ -1,6 +1,7 @@
 """Stores models' replies, and replays one where the same sample of the same case sends the same request."""
 
 import json
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,9 @@ from selfrelease.core.trial import Sample
 from selfrelease.llm.budget import Budget
 from selfrelease.proxy.concurrency import Concurrency
 
+SHARED_SECONDS = 7 * 24 * 3600
+"""A model changes under its name, so a reply stands for it only so long."""
+
 
 @dataclass(frozen=True)
 class StoredReply:
@@ -19,6 +23,7 @@ class StoredReply:
     seconds: float = 0
     gate: str | None = None
     """The gate that it was sent for."""
+    when: float = 0
     may_go_to_disk: bool = True
     replayed: bool = False
 
@@ -54,9 +59,15 @@ class Replay:
             self._budget.count_replays(1)
             return replace(reply, replayed=True)
         with self.concurrency.sending(case):
-            reply = replace(send(), gate=sample.gate)
+            reply = replace(send(), gate=sample.gate, when=time.time())
         self._put({own, shared} if sample.name.startswith("first") else {own}, reply)
         return reply
+
+    def unshare(self, sample: Sample, case: str, request: str) -> None:
+        """Keeps a reply from later commands."""
+        key = _key(replace(sample, gate=None), case, request)
+        self._in_memory.pop(key, None)
+        self._cache.delete_key(key)
 
     def has(self, sample: Sample, case: str, request: str) -> bool:
         return self._get(_key(sample, case, request)) is not None
@@ -67,11 +78,18 @@ class Replay:
         if (stored := self._cache.get(key)) is None:
             return None
         body, *rest = json.loads(stored)
-        return StoredReply(self._scrubber.restore(body), *rest)
+        reply = StoredReply(self._scrubber.restore(body), *rest)
+        return reply if time.time() - reply.when < SHARED_SECONDS else None
 
     def _put(self, keys: set[str], reply: StoredReply) -> None:
         if self._on_disk and reply.may_go_to_disk:
-            row = [self._scrubber.scrub(reply.body), reply.content_type, reply.seconds, reply.gate]
+            row = [
+                self._scrubber.scrub(reply.body),
+                reply.content_type,
+                reply.seconds,
+                reply.gate,
+                reply.when,
+            ]
             self._cache.put_many(dict.fromkeys(keys, json.dumps(row).encode()))
         else:
             self._in_memory |= dict.fromkeys(keys, reply)

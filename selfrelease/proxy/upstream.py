@@ -1,6 +1,5 @@
 """The provider as the proxy uses it. It tells a refusal that the agent caused from one that is an outage."""
 
-import re
 import threading
 import time
 
@@ -12,12 +11,6 @@ from selfrelease.llm.request import Request
 
 OUTAGES_BEFORE_HALT = 40
 """More than for other outages: only one side's model may be gone, and the other side will show that."""
-
-_ABOUT_THE_REQUEST = re.compile(
-    r"(prompt|input|message|request|string|context)s? (is |was )?too.(long|large)"
-    r"|context.(length|window|size)|string_above_max_length|content.(filter|policy|management)|moderation|invalid_prompt",
-    re.IGNORECASE,
-)
 
 
 class RefusedError(Exception):
@@ -49,7 +42,7 @@ class Upstream:
             return response
         refusal = response.reply
         self.provider.budget.count_refusal(refusal.status, refusal.error()["message"])
-        if refusal.status == 413 or _ABOUT_THE_REQUEST.search(str(refusal.error())):
+        if refusal.is_about_the_request:
             raise RefusedError(refusal)
 
         refused_at = time.monotonic()

@@ -1,7 +1,7 @@
 """The gate's steps, in order."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.audit.history import History
@@ -14,17 +14,17 @@ from selfrelease.decision.decide import decide
 from selfrelease.decision.rules import Reason, Rules
 from selfrelease.decision.verdict import Comparison, Mode, RefusalCount, Verdict, Waiver
 from selfrelease.git.refs import await_turn
-from selfrelease.git.resolved import unresolved
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.comparison import PairedRun
 from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
-from selfrelease.release.earlier_gates import EarlierGates
-from selfrelease.release.engine_change import overridden_changes
+from selfrelease.release.discards import EarlierDiscards
 from selfrelease.release.loading import load_problems
+from selfrelease.release.main_passes import remember_gate
 from selfrelease.release.marks import Marker, mark_cases
 from selfrelease.release.memorising import quotes_most_cases
 from selfrelease.release.promotion import apply
-from selfrelease.release.resuming import close_gate, open_gate
+from selfrelease.release.resuming import close_gate, is_resumable, open_gate
+from selfrelease.release.untested import reasons_not_to_run, without_unfair_discard
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.runner import Runner
 from selfrelease.runner.session import Session
@@ -66,22 +66,33 @@ def gate_unless_declined(session: Session, candidate: Candidate, objection: str 
 def _gate_pinned(session: Session, candidate: Candidate, grants: Grants, *, dry_run: bool) -> Verdict:
     verdict, diff = screen(candidate, grants)
     if not verdict.reasons:
-        verdict = verdict.because(*_reasons_not_to_run(session, candidate, diff))
+        verdict = verdict.because(*reasons_not_to_run(candidate, diff, session.options.model))
     if verdict.reasons:
         return verdict if dry_run else apply(candidate, verdict)
 
-    earlier = {each.name: EarlierGates(session, candidate.branch, each.candidate) for each in diff.touched}
-    verdict = _test(session, candidate, verdict, diff, earlier)
+    earlier = {each.name: EarlierDiscards(session, candidate.branch, each.candidate) for each in diff.touched}
+    verdict = without_unfair_discard(_test(session, candidate, verdict, diff, earlier), candidate, diff)
     if not dry_run:
         verdict = apply(candidate, verdict)
-    if verdict.outcome != "hold":
-        main_moved = verdict.moves_main and not dry_run
-        for each in (each for each in diff.touched if each.name in verdict.blueprints):
+    for each in diff.touched:
+        if not is_resumable(verdict):
             close_gate(session.cache, each)
-            earlier[each.name].add(
-                verdict, each.candidate if main_moved else each.main, main_moved=main_moved
+        if verdict.outcome != "hold":
+            _remember(
+                session, verdict, each, earlier[each.name], main_moved=verdict.moves_main and not dry_run
             )
     return verdict
+
+
+def _remember(
+    session: Session, verdict: Verdict, touched: Touched, earlier: EarlierDiscards, *, main_moved: bool
+) -> None:
+    """Leaves in the cache what later gates should know."""
+    if comparison := verdict.blueprints.get(touched.name):
+        main = touched.candidate if main_moved else touched.main
+        remember_gate(session, main, comparison.flips, "candidate" if main_moved else "main")
+        if verdict.outcome == "discard":
+            earlier.add(verdict)
 
 
 def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck]:
@@ -118,24 +129,12 @@ def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck]:
     return verdict.because(*diff.reasons), diff
 
 
-def _reasons_not_to_run(session: Session, candidate: Candidate, diff: DiffCheck) -> Iterator[Reason]:
-    """Why what this clone would run is not what would ship."""
-    if candidate.mode == "check" and (behind := session.project.behind()):
-        yield Reason("main-moved", behind)
-    for each in diff.touched:
-        main, changed = each.runtime_files
-        if missing := dict.fromkeys([*unresolved(changed), *unresolved(main)]):
-            yield Reason("untested", f"The sandbox cannot hold all that ships: {some_of(missing, 5)}.")
-        for problem in overridden_changes(candidate, each.candidate, session.options.model):
-            yield Reason("untested", problem)
-
-
 def _test(
     session: Session,
     candidate: Candidate,
     verdict: Verdict,
     diff: DiffCheck,
-    earlier: dict[str, EarlierGates],
+    earlier: dict[str, EarlierDiscards],
 ) -> Verdict:
     spent_before, refused_before = session.usage(), Counter(session.budget.refusals)
     comparisons, scrub = {}, session.scrubber.scrub
@@ -165,14 +164,14 @@ def _test(
 
 
 def _compare(
-    session: Session, candidate: Candidate, touched: Touched, verdict: Verdict, earlier: EarlierGates
+    session: Session, candidate: Candidate, touched: Touched, verdict: Verdict, earlier: EarlierDiscards
 ) -> tuple[Comparison, list[str]]:
     """Gives the comparison, and the changed modules that load on neither side."""
     touched.candidate.validate()
     refuse_cycles(touched.candidate, candidate.changed)
     intent = candidate.intent if touched.name == candidate.aimed_at else None
     rules = Rules(
-        touched.evals.settings.policy, intent, discards=earlier.discards, drifted_before=earlier.drifted
+        touched.evals.settings.policy, intent, discards=earlier.count, drifted_before=earlier.drifted
     )
     with Harness(session, touched.evals) as harness:
         runners: dict[Side, Runner] = {
@@ -184,7 +183,9 @@ def _compare(
         loading = load_problems(runners, candidate.changed, touched.evals)
         run = PairedRun(harness, suite, runners, open_gate(session.cache, touched))
         mark_cases(run.trials, touched, suite, intent, {waiver.case for waiver in verdict.waived})
-        comparison = run.compare(rules, Marker(harness, touched, suite, run.trials, run.log, rules, earlier))
+        for case in earlier.regressed & run.trials.keys():
+            run.trials[case].regressed_before = True
+        comparison = run.compare(rules, Marker(harness, touched, suite, run.trials, run.log, rules))
     return replace(comparison, load_errors=loading.new), loading.untested
 
 

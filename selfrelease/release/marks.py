@@ -12,7 +12,7 @@ from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.release.diff_check import Touched
-from selfrelease.release.earlier_gates import EarlierGates
+from selfrelease.release.main_passes import last_passes
 from selfrelease.release.memorising import quoted_cases
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.suite import Suite
@@ -62,14 +62,11 @@ class Marker:
         trials: Mapping[str, CaseTrials],
         log: TrialLog,
         rules: Rules,
-        earlier: EarlierGates,
     ) -> None:
         self._harness, self._touched, self._suite, self._trials = harness, touched, suite, trials
-        self._log, self._policy, self._earlier = log, rules.policy, earlier
+        self._log, self._policy = log, rules.policy
         self._symptoms = rules.intent.targets.symptoms if rules.intent else []
         self._gains: dict[str, Case] = {}
-        for case in earlier.regressed & trials.keys():
-            trials[case].regressed_before = True
 
     def mark_suspects(self) -> None:
         new_gains = []
@@ -81,7 +78,7 @@ class Marker:
             elif each.memorised and each.evidence.balance <= 0:  # main passed it when it was seen afresh
                 each.memorised = False
             if each.fault or (each.evidence.first and not all(map(all, each.evidence.first))):
-                each.passed_before = case.id in self._earlier.passed_on_main
+                each.passed_before = case.id in self._passed_on_main
         mark_memorised(self._trials, self._touched, self._suite, new_gains)
         if self._symptoms:
             self._mark_likely_fixes()
@@ -123,6 +120,10 @@ class Marker:
         ids = [case.id for case in cases if case.id in self._gains]
         found = {case: logged.trial("main", passed=False) for case, logged in self._log.cases(ids)}
         return [(self._gains[case], trial) for case in ids if (trial := found[case])]
+
+    @cached_property
+    def _passed_on_main(self) -> set[str]:
+        return set(last_passes(self._harness.session, self._touched.name).cases)
 
     @cached_property
     def _labeller(self) -> Labeller:

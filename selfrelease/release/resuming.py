@@ -6,6 +6,7 @@ import time
 
 from selfrelease.core.cache import Cache
 from selfrelease.core.keys import key_of
+from selfrelease.decision.verdict import Verdict
 from selfrelease.release.diff_check import Touched
 
 RESUME_SECONDS = 24 * 3600
@@ -20,8 +21,14 @@ def open_gate(cache: Cache, touched: Touched) -> str:
     return str(gate)
 
 
+def is_resumable(verdict: Verdict) -> bool:
+    """After a promotion or a discard its trials have counted. And blind ones would only be blind again."""
+    codes = {reason.code for reason in verdict.reasons}
+    ended_blind = codes & {"blind", "no-evidence"} and not codes & {"unscored", "budget"}
+    return verdict.outcome == "hold" and not ended_blind
+
+
 def close_gate(cache: Cache, touched: Touched) -> None:
-    """After a promotion or a discard its trials have counted, and must not count again."""
     cache.delete_key(_key(touched))
 
 

@@ -72,7 +72,7 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
 
 def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
     flips, codes = comparison.flips, {reason.code for reason in verdict.reasons}
-    failing = [case for case in flips.stable_fail if case.added or "no-evidence" in codes]
+    failing = [case for case in flips.stable_fail if case.added or case.critical or "no-evidence" in codes]
     yield from _section(Group.REGRESSED, "red", flips.regressed, comparison, in_full=CASES_IN_FULL)
     yield from _section(Group.LIKELY_REGRESSED, "red", flips.likely_regressions, comparison)
     yield from _section(Group.FAILING, "yellow", failing, comparison, in_full=3)

@@ -24,7 +24,7 @@ class Group(StrEnum):
     LIKELY_FIXED = "Probably fixed, not confirmed"
     MEMORISED = "Quoted by the change, so not counted as fixed"
     NOISY = "Noisy"
-    BLIND = "Blind: both sides end in an error"
+    BLIND = "Blind on both sides"
     FAILING = "Failing on both sides"
 
 

@@ -149,10 +149,13 @@ class Runner:
         executor = self._executor(files, for_tests=subject["kind"] == "tests")
         results = executor.run({**subject, "sample": name}, [job for _, job in jobs], proxy_for)
         for place, result in enumerate(results):
-            trial = self._trial_of(jobs[place][0], name, result, proxies.pop(place, None))
+            proxy = proxies.pop(place, None)
+            trial = self._trial_of(jobs[place][0], name, result, proxy)
             if trial.fault is HELD_UP and sample and attempt < ATTEMPTS_WHEN_HELD_UP:
                 # The replies are stored by now, and a replay takes only as long as the provider did.
                 [trial] = self._execute(subject, [jobs[place]], sample, files, attempt + 1)
+            elif proxy and trial.met_a_bad_spell:
+                proxy.unshare()
             yield trial
 
     def _trial_of(self, case: str, sample: str, result: JobResult, proxy: Proxy | None) -> Trial:

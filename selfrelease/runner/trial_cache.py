@@ -32,9 +32,9 @@ class TrialCache:
         }
 
     def add(self, place: int, trial: Trial) -> None:
-        """A fault, a refusal or a timeout may not happen again, so none is kept."""
-        timed_out = trial.abandoned or (trial.failure and trial.failure.kind == "timeout")
-        if not (trial.fault or timed_out or trial.refusals):
+        """What may not happen again is not kept: a fault, a refusal, a timeout or a provider's bad spell."""
+        timed_out = trial.failure and trial.failure.kind == "timeout"
+        if not (trial.fault or timed_out or trial.refusals or trial.met_a_bad_spell):
             self._unsaved[self._keys[place]] = _encoder.encode(trial.to_json(self._scrubber)).encode()
         if trial.trace or time.monotonic() - self._saved_at > SAVE_SECONDS:
             self.save()

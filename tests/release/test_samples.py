@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from selfrelease.proxy import replay
 from selfrelease.release import resuming
 from tests.support.agents import agent, cases, code, prompt
 from tests.support.knowledge_base import KnowledgeBase
@@ -112,7 +113,36 @@ def test_a_provider_that_gets_too_slow_for_an_agent_with_a_fallback_holds(empty,
     agent(empty, source % "old", 3)
     empty.cli("run")
     model.script = slowly
-    assert empty.gate(empty.candidate(code(source % "harmful"), "refactor")).verdict == ["hold", "blind"]
+    branch = empty.candidate(code(source % "harmful"), "refactor")
+    assert empty.gate(branch).verdict == ["hold", "blind"]
+    model.script = lambda request: "no" if request.system == "harmful" else "ok"
+    assert empty.gate(branch).verdict == ["discard", "regression"]
+
+
+@pytest.mark.parametrize("spell", [slowly, lambda request: ""], ids=["slow", "empty"])
+def test_a_providers_bad_spell_is_not_replayed(empty, model, spell):
+    source = """
+        def answer(n):
+            try: return ask(n, timeout=0.5) and %r if n == 0 else "ok"
+            except OSError: return "sorry"
+    """
+    agent(empty, source % "ok", 2)
+    model.script = spell
+    assert not empty.results()["0"]["passed"]
+    model.script = lambda request: "ok"
+    assert empty.gate(empty.candidate(code(source % "no"), "refactor")).flips["regressed"] == ["0"]
+    assert empty.results()["0"]["passed"]
+
+
+def test_mains_replies_are_replayed_only_so_long(empty, model, monkeypatch):
+    agent(empty, "answer = lambda n: ask(n).strip('!')", 2)
+    empty.cli("run")
+    model.script = lambda request: "ok" if request.last == "1" else "ok!"
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + replay.SHARED_SECONDS)
+    assert empty.gate(empty.candidate(code("answer = lambda n: ask(n)"), "refactor")).flips["regressed"] == [
+        "0"
+    ]
 
 
 def test_a_slip_of_main_in_this_gate_excuses_no_critical_failure(empty, model):

@@ -85,6 +85,22 @@ def test_a_check_holds_on_the_agents_dependency_files_alone(kb, path, code):
     assert kb.gate(branch, "--check", "--approve", kb.tip(branch)).code == 0
 
 
+def test_a_candidate_that_needs_a_file_which_is_left_out_holds(empty):
+    agent(empty, "answer = lambda n: 'ok'", 2, "pythonpath: [.]")
+    change = {**code("from common import WORD\nanswer = lambda n: WORD"), "/common.py": "WORD = 'ok'"}
+    done = empty.gate(empty.candidate(change, "refactor"), "--check")
+    assert (done.verdict, "common.py" in done.json["reasons"][0]["message"]) == (["hold", "untested"], True)
+
+
+def test_a_candidate_that_needs_a_variable_which_is_not_set_holds(empty, monkeypatch):
+    agent(empty, "answer = lambda n: 'ok'", 2)
+    change = {**code("answer = lambda n: os.environ['WORD']"), "evals/gate.yaml": "env: [WORD]"}
+    branch = empty.candidate(change, "refactor")
+    assert empty.gate(branch, "--approve", empty.tip(branch)).verdict == ["hold", "untested"]
+    monkeypatch.setenv("WORD", "ok")
+    assert empty.gate(branch, "--approve", empty.tip(branch)).verdict == ["promote"]
+
+
 def test_a_table_of_the_cases_is_not_promoted_unaided(empty):
     sentences = [f"how many words are in sentence {'number ' * n}" for n in range(4)]
     rows = [{"input": each, "expected": len(each.split())} for each in sentences]

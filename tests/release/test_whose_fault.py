@@ -154,6 +154,21 @@ def test_a_service_that_is_down_throughout_holds_with_the_network_open(empty, se
     assert empty.gate(branch).verdict == ["hold", reason]
 
 
+def test_a_hidden_outage_holds_with_replies_replayed_and_after_a_run_in_a_new_clone(
+    empty, model, service, tmp_path
+):
+    source = calling(service) + "def answer(n):\n    try: return ask(n) and service(%r) if n < 2 else 'ok'\n"
+    source += "    except OSError: return 'sorry'"
+    agent(empty, source % "first", 5, "network: true")
+    assert empty.gate(empty.candidate(code(source % "right"), "refactor", "first")).code == 0
+    service.script = lambda request: error(503)
+    branch = empty.candidate(code(source % "wrong"), "refactor")
+    empty.git("clone", "-q", ".", tmp_path / "clone")
+    for each in (empty, KnowledgeBase(tmp_path / "clone")):
+        each.cli("run")
+        assert each.gate(branch).verdict == ["hold", "blind"]
+
+
 def test_a_scorer_that_raises_on_most_cases_holds(empty):
     agent(empty, "answer = lambda n: 'ok'", 10, "scorer: picky")
     empty.commit({"evals/scorers.py": "picky = lambda output, case: case['input'] > 7 or case['typo']"})
@@ -192,7 +207,7 @@ def test_a_case_that_needs_the_network_while_it_is_off_holds(empty, service):
 def test_a_known_failure_is_listed_and_does_not_hold(empty):
     agent(empty, raising("{}['NO']"), 4)
     done = empty.cli("gate", empty.candidate(code(raising("{}['NO']") + " # changed"), "refactor"))
-    assert (done.code, "Blind: both sides end in an error (1)" in done.out) == (0, True)
+    assert (done.code, "Blind on both sides (1)" in done.out) == (0, True)
 
 
 def test_a_blind_case_that_main_passed_last_time_holds_in_any_clone(empty, tmp_path):

@@ -1,0 +1,63 @@
+"""The ways in which what this clone runs can differ from what would ship. Each holds the gate."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from selfrelease.core.text import some_of
+from selfrelease.decision.rules import OUTCOME_OF, Reason
+from selfrelease.decision.verdict import Comparison, Verdict
+from selfrelease.git.resolved import unresolved
+from selfrelease.release.candidate import Candidate
+from selfrelease.release.diff_check import DiffCheck, Touched
+from selfrelease.release.engine_change import overridden_changes
+
+
+def reasons_not_to_run(candidate: Candidate, diff: DiffCheck, model_flag: str | None) -> Iterator[Reason]:
+    if candidate.mode == "check" and (behind := candidate.project.behind()):
+        yield Reason("main-moved", behind)
+    for each in diff.touched:
+        main, changed = each.runtime_files
+        if missing := dict.fromkeys([*unresolved(changed), *unresolved(main)]):
+            yield Reason("untested", f"The sandbox cannot hold all that ships: {some_of(missing, 5)}.")
+        for problem in overridden_changes(candidate, each.candidate, model_flag):
+            yield Reason("untested", problem)
+
+
+def without_unfair_discard(verdict: Verdict, candidate: Candidate, diff: DiffCheck) -> Verdict:
+    """Holds in place of a discard, where the candidate failed for lack of something that it would have."""
+    if verdict.outcome != "discard":
+        return verdict
+    left_out = [path for path in diff.untested if path in candidate.after]
+    causes = [
+        Reason("untested", cause)
+        for each in diff.touched
+        if each.name in verdict.blueprints
+        for cause in _withheld_from(each, verdict.blueprints[each.name], left_out)
+    ]
+    holds = [reason for reason in verdict.reasons if OUTCOME_OF[reason.code] == "hold"]
+    return replace(verdict, reasons=holds).because(*causes) if causes else verdict
+
+
+def _withheld_from(touched: Touched, comparison: Comparison, left_out: list[str]) -> Iterator[str]:
+    trials = (trial for case in comparison.flips.regressed for trial in case.evidence.trials)
+    errors = " ".join([*comparison.load_errors, *{trial.error for trial in trials if trial.error}])
+    if not errors:
+        return
+    if unset := [name for name in touched.evals.settings.env if name not in os.environ]:
+        yield f"The candidate fails while {some_of(unset)}, which `env` names, is not set. Set it."
+    # The errors of live trials have no words, so there the change must name the file.
+    words = set(re.findall(r"[\w-]+", touched.added_text if comparison.private else errors))
+    if needed := [path for path in left_out if _names_of(path) & words]:
+        yield (
+            f"The candidate needs {some_of(needed)}, which its sandbox lacks. "
+            "Add that to `include` in evals/gate.yaml."
+        )
+
+
+def _names_of(path: str) -> set[str]:
+    """What an error would call a missing file: its own name, or that of its top-level package."""
+    file = PurePosixPath(path)
+    return {file.stem, *(file.parts[:1] if file.suffix == ".py" else ())}
