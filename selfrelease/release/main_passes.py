@@ -59,9 +59,10 @@ def remember_run(session: Session, blueprint: Blueprint, trials: Sequence[Trial]
 
 
 def _passing(flips: Flips, side: Side) -> Iterator[str]:
-    """A case that the gate could not see keeps its earlier result."""
+    """A case that the gate could not see, or left in doubt, keeps its earlier result."""
+    in_doubt = {case.id for case in flips.likely_regressions if not case.evidence.balance}
     for case in flips.cases:
-        if case.fault or (case.blind and not case.waived):
+        if case.fault or case.id in in_doubt or (case.blind and not case.waived):
             if case.passed_lately:
                 yield case.id
         elif 2 * sum([getattr(pair, side) for pair in case.pairs]) > len(case.pairs):
