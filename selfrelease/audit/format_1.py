@@ -21,7 +21,8 @@ def upgraded(files: record.Files) -> record.Files:
         if path == record.HEADER:
             return json.dumps(_header(stored, json.loads(files(record.PRINTED) or b""))).encode()
         folder, name = path.removesuffix(".jsonl").split("/")[:2]
-        if (rows := files(record.flips_path(name))) is None:
+        rows = files(record.flips_path(name))
+        if rows is None or path not in (record.flips_path(name), record.trials_path(name, "0-0.jsonl")):
             return None
         convert = _case_rows if folder == "flips" else _trial_rows
         return "".join(
@@ -41,7 +42,7 @@ def _header(stored: dict[str, Any], printed: dict[str, Any]) -> dict[str, Any]:
         blueprints[name] = details | {
             "efforts": efforts,
             "retired": flips["retired"],
-            "trial_files": 1,
+            "trial_shards": 1,
             "summary": summary,
         }
     return {**printed, **printed["candidate"], "format": FORMAT, "rule": 1, "blueprints": blueprints}

@@ -89,7 +89,7 @@ class BlueprintHeader(BaseModel):
     efforts: dict[Side, Effort] = Field(min_length=2)
     retired: list[str]
     load_errors: list[str] = []
-    trial_files: int = Field(ge=0, le=1_000_000)
+    trial_shards: int = Field(ge=0, le=1_000_000)
     summary: FlipSummary
 
     @classmethod
@@ -105,7 +105,7 @@ class BlueprintHeader(BaseModel):
             efforts=comparison.efforts,
             retired=sorted(comparison.retired),
             load_errors=comparison.load_errors,
-            trial_files=comparison.trials.files,
+            trial_shards=comparison.trials.shards,
             summary=FlipSummary.of(comparison.flips),
         )
 

@@ -32,8 +32,8 @@ def flips_path(blueprint: str) -> str:
     return f"flips/{blueprint}.jsonl"
 
 
-def trials_path(blueprint: str, number: int) -> str:
-    return f"trials/{blueprint}/{number}.jsonl"
+def trials_path(blueprint: str, file: str) -> str:
+    return f"trials/{blueprint}/{file}"
 
 
 def files_of(verdict: Verdict) -> Iterator[tuple[str, bytes]]:
@@ -43,8 +43,7 @@ def files_of(verdict: Verdict) -> Iterator[tuple[str, bytes]]:
     yield DIFF, verdict.diff.encode(errors="replace")
     for name, comparison in verdict.blueprints.items():
         yield flips_path(name), _rows(comparison.flips)
-        for number in range(comparison.trials.files):
-            yield trials_path(name, number), comparison.trials.read(number)
+        yield from ((trials_path(name, file), content) for file, content in comparison.trials.files())
     yield PRINTED, json.dumps(verdict_json(verdict), indent=1).encode() + b"\n"
 
 
@@ -123,7 +122,7 @@ def _comparison(name: str, stored: BlueprintHeader, header: Header, files: Files
     return Comparison(
         Rules(stored.policy, intent, stored.costly, stored.discards, stored.drifted_before),
         flips,
-        TrialLog(stored.trial_files, lambda number: files(trials_path(name, number)) or b""),
+        TrialLog(stored.trial_shards, lambda file: files(trials_path(name, file))),
         stored.retired,
         stored.efforts,
         stored.versions,

@@ -1,10 +1,12 @@
 """Whole trials on disk, scrubbed, in the JSON Lines files that become part of an audit record.
 
-A case's lines are all in one file, chosen by its id. Requests repeat the conversation so far, so each
-message stands once in a file, as a part, and requests refer to it by its hash.
+A case's lines are all in one shard, chosen by its id. A shard is one file, or several if it is large.
+Requests repeat the conversation so far, so each message stands once in a file, as a part, and requests refer
+to it by its hash.
 """
 
 import hashlib
+import itertools
 import json
 import math
 import tempfile
@@ -20,7 +22,9 @@ from selfrelease.core.errors import InputError
 from selfrelease.core.scrubber import Scrubber
 from selfrelease.core.trial import Side, Trial
 
-CASES_A_FILE = 100
+CASES_A_SHARD = 100
+FILE_BYTES = 8 << 20
+"""A file is held in memory whole, and GitHub refuses one of 100 MB."""
 MOST_PARTS_REMEMBERED = 200_000
 NOT_LIVE_DATA = ("case", "side", "version", "sample", "started", "tokens", "seconds")
 
@@ -43,37 +47,58 @@ class LoggedCase:
 class TrialLog:
     """Reads the files, wherever they are: in a running gate, a saved folder or git."""
 
-    files: int = 0
-    read: Callable[[int], bytes] = lambda number: b""
+    shards: int = 0
+    read: Callable[[str], bytes | None] = lambda name: None
+    """Gives the file of this name, or None if there is none."""
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        for shard in range(self.shards):
+            yield from self._files_of(shard)
 
     def cases(self, ids: Iterable[str]) -> Iterator[tuple[str, LoggedCase]]:
-        """Those of the cases that it has, in no set order. One file is in memory at a time."""
-        by_file = defaultdict(set)
-        for case in ids if self.files else ():
-            by_file[_file_of(case, self.files)].add(case)
-        for number, wanted in by_file.items():
+        """Those of the cases that it has, in no set order. One shard's are in memory at a time."""
+        by_shard = defaultdict(set)
+        for case in ids if self.shards else ():
+            by_shard[_shard_of(case, self.shards)].add(case)
+        for shard, wanted in by_shard.items():
+            found: dict[str, LoggedCase] = defaultdict(LoggedCase)
             try:
-                yield from _cases_in(self.read(number), wanted).items()
+                for _, content in self._files_of(shard):
+                    _read_cases(content, wanted, found)
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise InputError(f"A file of recorded trials is damaged ({error!r:.200})") from None
+            yield from found.items()
 
     def withheld(self) -> "TrialLog":
         """The same log with a hash in place of each trial's output, trace and remarks."""
-        return TrialLog(self.files, lambda number: b"".join(map(_withheld, self.read(number).splitlines())))
+
+        def read(name: str) -> bytes | None:
+            content = self.read(name)
+            return content and b"".join(map(_withheld, content.splitlines()))
+
+        return TrialLog(self.shards, read)
+
+    def _files_of(self, shard: int) -> Iterator[tuple[str, bytes]]:
+        for name in (_file_name(shard, number) for number in itertools.count()):
+            if (content := self.read(name)) is None:
+                return
+            yield name, content
 
 
 class TrialWriter:
     """Appends to files in a temporary folder, which lasts as long as its log is in use. Thread-safe."""
 
     def __init__(self, cases: int, scrubber: Scrubber) -> None:
-        self._files, self._scrubber = math.ceil(cases / CASES_A_FILE), scrubber
+        self._shards, self._scrubber = math.ceil(cases / CASES_A_SHARD), scrubber
         self._folder = tempfile.TemporaryDirectory(prefix="selfrelease-trials-")
         self._lock = threading.Lock()
-        self._parts_written: set[tuple[int, str]] = set()
+        self._newest_files = [(0, 0)] * self._shards
+        """For each shard, that file's number and size."""
+        self._parts_written: set[tuple[str, str]] = set()
 
     @property
     def log(self) -> TrialLog:
-        return TrialLog(self._files, self._read)
+        return TrialLog(self._shards, self._read)
 
     def add(self, side: Side, trials: Iterable[Trial]) -> None:
         self._append({"case": each.case, "side": side, **each.to_json(self._scrubber)} for each in trials)
@@ -86,18 +111,23 @@ class TrialWriter:
         )
 
     def _append(self, rows: Iterable[dict[str, Any]]) -> None:
-        lines: dict[int, list[bytes]] = defaultdict(list)
+        by_file = defaultdict(list)
         with self._lock:
             for row in rows:
-                number = _file_of(row["case"], self._files)
-                for call in row.get("trace", ()):
-                    lines[number] += self._split_off_parts(call, number)
-                lines[number].append(_line(row))
-            for number, new in lines.items():
-                with open(f"{self._folder.name}/{number}", "ab", buffering=0) as file:
-                    file.write(b"".join(new))
+                shard = _shard_of(row["case"], self._shards)
+                number, size = self._newest_files[shard]
+                if size > FILE_BYTES:
+                    number, size = number + 1, 0
+                name = _file_name(shard, number)
+                parts = [line for call in row.get("trace", ()) for line in self._split_off_parts(call, name)]
+                lines = b"".join([*parts, _line(row)])
+                self._newest_files[shard] = number, size + len(lines)
+                by_file[name].append(lines)
+            for name, new in by_file.items():
+                with open(f"{self._folder.name}/{name}", "ab") as file:
+                    file.writelines(new)
 
-    def _split_off_parts(self, call: dict[str, Any], number: int) -> list[bytes]:
+    def _split_off_parts(self, call: dict[str, Any], file: str) -> list[bytes]:
         """Puts hashes in place of the items of the request's lists. Gives the lines of the new parts."""
         if len(self._parts_written) > MOST_PARTS_REMEMBERED:
             self._parts_written.clear()
@@ -105,22 +135,26 @@ class TrialWriter:
 
         def hash_of(item: object) -> str:
             digest = hashlib.sha256(_line(item)).hexdigest()[:16]
-            if (number, digest) not in self._parts_written:
-                self._parts_written.add((number, digest))
+            if (file, digest) not in self._parts_written:
+                self._parts_written.add((file, digest))
                 lines.append(_line({"part": digest, "value": item}))
             return digest
 
         call["request"] = _with_items(call.get("request"), hash_of)
         return lines
 
-    def _read(self, number: int) -> bytes:
-        path = Path(self._folder.name, str(number))
+    def _read(self, name: str) -> bytes | None:
+        path = Path(self._folder.name, name)
         with self._lock:
-            return path.read_bytes() if path.exists() else b""
+            return path.read_bytes() if path.exists() else None
 
 
-def _file_of(case: str, files: int) -> int:
-    return zlib.crc32(case.encode(errors="replace")) % files
+def _shard_of(case: str, shards: int) -> int:
+    return zlib.crc32(case.encode(errors="replace")) % shards
+
+
+def _file_name(shard: int, number: int) -> str:
+    return f"{shard}-{number}.jsonl"
 
 
 def _line(value: object) -> bytes:
@@ -133,9 +167,8 @@ def _with_items(request: Any, change: Callable[[Any], Any]) -> Any:
     return {key: list(map(change, each)) if isinstance(each, list) else each for key, each in request.items()}
 
 
-def _cases_in(content: bytes, wanted: set[str]) -> dict[str, LoggedCase]:
+def _read_cases(content: bytes, wanted: set[str], cases: dict[str, LoggedCase]) -> None:
     parts: dict[str, Any] = {}
-    cases: dict[str, LoggedCase] = defaultdict(LoggedCase)
     for row in map(json.loads, content.splitlines()):
         if "part" in row:
             parts[row["part"]] = row["value"]
@@ -145,7 +178,6 @@ def _cases_in(content: bytes, wanted: set[str]) -> dict[str, LoggedCase]:
             cases[row["case"]].trials[row["side"]].append(Trial.from_json(row))
         elif row["case"] in wanted:
             cases[row["case"]].input, cases[row["case"]].expected = str(row["input"]), str(row["expected"])
-    return cases
 
 
 def _withheld(line: bytes) -> bytes:

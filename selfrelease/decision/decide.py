@@ -44,7 +44,7 @@ class Decision:
 def decide(cases: Sequence[CaseTrials], rules: Rules) -> Decision:
     flips = classify(cases, rules.policy, rules.attempts)
     reasons = rules.reasons(flips)
-    wanted = _first_pass(cases, rules) or _reruns(flips, rules) or ([] if reasons else _recheck(flips, rules))
+    wanted = _first_pass(cases, rules) or _reruns(flips, rules) or _last_look(flips, rules, reasons)
     if wanted and not reasons:
         open_cases = {case.id for request in wanted for case in request.cases}
         reasons = [Reason("unscored", f"More trials are needed of {counted(len(open_cases), 'case')}.")]
@@ -82,6 +82,17 @@ def _reruns(flips: Flips, rules: Rules) -> list[TrialRequest]:
         if batch:
             return _requests("fresh", ((len(case.fresh), case) for case in batch))
     return []
+
+
+def _last_look(flips: Flips, rules: Rules, reasons: list[Reason]) -> list[TrialRequest]:
+    """Before a discard for lack of gains, main is seen afresh where it may no longer pass."""
+    if not reasons:
+        return _recheck(flips, rules)
+    if any(reason.code not in ("no-gain", "off-target") for reason in reasons):
+        return []
+    return _requests(
+        "refresh", ((number, case) for case in flips.stable_pass for number in case.evidence.stale_passes)
+    )
 
 
 def _recheck(flips: Flips, rules: Rules) -> list[TrialRequest]:

@@ -69,6 +69,8 @@ class Evidence(NamedTuple):
     recheck: tuple[Pair, ...] = ()
     to_refresh: tuple[int, ...] = ()
     """The stale first pairs that the change reaches, and in which a side fails. Main must be seen afresh."""
+    stale_passes: tuple[int, ...] = ()
+    """The stale first pairs that the change reaches, and that both sides pass. Each may hide a fix."""
     balance: int = 0
     """The candidate's passes in the first pairs, less main's."""
     fault: str | None = None
@@ -90,9 +92,11 @@ def _evidence_of(trials: tuple[TrialSummary, ...]) -> Evidence:
         return tuple(Pair(bool(main.passed), bool(candidate.passed)) for main, candidate in of)
 
     first = paired["first"]
-    reached = [
-        (main, candidate) for main, candidate in first if not main.stale or main.stale != candidate.stale
-    ]
+    stale = {
+        main.number: main.passed and candidate.passed
+        for main, candidate in first
+        if main.stale and main.stale != candidate.stale
+    }
     latest = tuple(trial for pair in paired["fresh"] or first for trial in pair)
     return Evidence(
         trials,
@@ -102,11 +106,8 @@ def _evidence_of(trials: tuple[TrialSummary, ...]) -> Evidence:
         ),
         fresh=pairs(paired["fresh"]),
         recheck=pairs(paired["recheck"]),
-        to_refresh=tuple(
-            main.number
-            for main, candidate in reached
-            if main.stale and not (main.passed and candidate.passed)
-        ),
+        to_refresh=tuple(number for number, both_pass in stale.items() if not both_pass),
+        stale_passes=tuple(number for number, both_pass in stale.items() if both_pass),
         balance=sum(pair.candidate - pair.main for pair in pairs(first)),
         fault=next((each.error or "it has no score" for each in trials if each.passed is None), None),
         errors=latest if all(each.error for each in latest) else (),

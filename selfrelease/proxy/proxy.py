@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from selfrelease.core.errors import SelfreleaseError
@@ -41,11 +42,13 @@ class Proxy(ProxyServer):
         self.held_up: float = 0
         """The seconds that our own retries and queues added to the provider's."""
 
-    def unshare(self) -> None:
-        """Keeps this trial's replies from later commands."""
-        if self._sample:
+    def forget_replies(self, *, in_this_gate: bool) -> None:
+        """Keeps this trial's replies from later commands, and if asked from the rest of this gate too."""
+        if self._sample is None:
+            return
+        for sample in [replace(self._sample, gate=None), *([self._sample] if in_this_gate else [])]:
             for key in self._keys:
-                self._replay.unshare(self._sample, self._case, key)
+                self._replay.forget(sample, self._case, key)
 
     def _reply_to(self, request: Request) -> Reply:
         digest, started = request.key, time.monotonic()

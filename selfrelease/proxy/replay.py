@@ -63,9 +63,8 @@ class Replay:
         self._put({own, shared} if sample.name.startswith("first") else {own}, reply)
         return reply
 
-    def unshare(self, sample: Sample, case: str, request: str) -> None:
-        """Keeps a reply from later commands."""
-        key = _key(replace(sample, gate=None), case, request)
+    def forget(self, sample: Sample, case: str, request: str) -> None:
+        key = _key(sample, case, request)
         self._in_memory.pop(key, None)
         self._cache.delete_key(key)
 

@@ -24,7 +24,7 @@ SLOW_RUN_SECONDS = 1
 MAX_ERROR_CHARACTERS, MAX_FAULT_CHARACTERS = 200, 1000
 TITLES = {
     "first": "Running {} on both sides",
-    "refresh": "Running main afresh where {} fails",
+    "refresh": "Running {} afresh on main",
     "fresh": "Rerunning the suspected flips of {}",
     "recheck": "Rechecking the cases that {} passed",
 }

@@ -154,8 +154,10 @@ class Runner:
             if trial.fault is HELD_UP and sample and attempt < ATTEMPTS_WHEN_HELD_UP:
                 # The replies are stored by now, and a replay takes only as long as the provider did.
                 [trial] = self._execute(subject, [jobs[place]], sample, files, attempt + 1)
+            elif proxy and subject["kind"] == "scorer" and (trial.failure or trial.met_a_bad_spell):
+                proxy.forget_replies(in_this_gate=True)  # or a hold would outlast its cause
             elif proxy and trial.met_a_bad_spell:
-                proxy.unshare()
+                proxy.forget_replies(in_this_gate=False)
             yield trial
 
     def _trial_of(self, case: str, sample: str, result: JobResult, proxy: Proxy | None) -> Trial:

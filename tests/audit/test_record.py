@@ -7,6 +7,7 @@ import pytest
 
 from selfrelease.audit.history import History
 from selfrelease.blueprint.project import Project
+from selfrelease.core import trial_log
 from selfrelease.git.repository import Repository
 from tests.support import improving
 from tests.support.agents import agent, code
@@ -27,7 +28,9 @@ def in_folder(folder):
     return "".join(path.read_bytes().decode(errors="replace") for path in folder.rglob("*") if path.is_file())
 
 
-def test_a_clone_has_every_trial_with_its_whole_trace(empty, model, tmp_path):
+@pytest.mark.parametrize("file_bytes", [1, trial_log.FILE_BYTES])
+def test_a_clone_has_every_trial_with_its_whole_trace(empty, model, tmp_path, monkeypatch, file_bytes):
+    monkeypatch.setattr(trial_log, "FILE_BYTES", file_bytes)
     source = "answer = lambda n: [ask(step, %r * 9000) for step in range(9)][-1]"
     agent(empty, source % "x", 2)
     empty.gate(empty.candidate(code(source % "y"), "refactor"))
@@ -38,7 +41,8 @@ def test_a_clone_has_every_trial_with_its_whole_trace(empty, model, tmp_path):
         call.request for case in logged.values() for [trial] in case.trials.values() for call in trial.trace
     ]
     assert sorted(map(json.dumps, requests)) == sorted(json.dumps(each.body) for each in model.requests)
-    assert empty.record("trials/demo/0.jsonl").count("x" * 9000) == 1
+    assert empty.record("trials/demo/0-0.jsonl").count("y" * 9000) == 1
+    assert len(record.files.under("trials").entries) == (4 if file_bytes == 1 else 1)
 
 
 @pytest.mark.parametrize(

@@ -43,9 +43,10 @@ def test_a_hold_ends_once_the_scorers_model_makes_sense_again(tmp_path, judgment
     assert_kept("outage", past.gates)
 
 
-def test_with_the_network_open_a_case_that_the_provider_has_lost_is_no_outage(tmp_path):
+def test_with_the_network_open_a_case_that_the_provider_has_lost_holds_until_it_is_waived(tmp_path):
     with history(tmp_path, scorer="by_service") as past:
         past.run()
         past.drift(worse=["refunds"])
-        past.gate(past.propose("refactor", rewords=["refunds"]))
+        candidate = past.propose("refactor", rewords=["refunds"])
+        assert [past.gate(candidate) for _ in range(2)] == [True, False]
     assert_kept("steady", past.gates)

@@ -217,6 +217,7 @@ class History:
         self._steps = [f"seed {world.seed}: the {agent} agent, scored by {scorer}"]
         self._candidates = 0
         self._main_has_run = False
+        self._to_waive = []
         self._doubted = set()
         """The topics that some command may have seen main fail."""
 
@@ -248,6 +249,7 @@ class History:
     def gate(self, candidate, *, dry_run=False, fault=None, max_calls=None):
         """Gates it, and says whether that ended in a hold."""
         flags = [*(["--dry-run"] if dry_run else []), *(["--max-calls", max_calls] if max_calls else [])]
+        flags += [word for each in self._to_waive for word in ("--waive", each, "--reason", "Drift")]
         before = self.kb.tip()
         done = self._command(["gate", candidate.branch, *flags], fault)
         outcome, *reasons = done.verdict
@@ -255,7 +257,12 @@ class History:
         if outcome == "hold":
             spent = max_calls and done.json["usage"]["model_calls"] >= max_calls
             right = reasons[0] in self._reasons_to_hold(fault) | ({"budget"} if spent else set())
+            # With the network open, a case that both sides have lost looks like an outage, and a person says.
+            lost = set(done.flips["blind"]) - self.passing - self.world.passing(candidate.levels)
+            if self.scorer == "by_service" and reasons[0] == "blind" and lost:
+                right, self._to_waive = True, sorted({*self._to_waive, *lost})
         else:
+            self._to_waive = []
             right = outcome in (RIGHT[truth], RIGHT[self.truth_of(candidate, self._unguarded(fault))])
         right &= self.world.noisy or self._are_true(done.flips, candidate)
         said = " ".join(f"[{each['code']}] {each['message']}" for each in done.json["reasons"])
