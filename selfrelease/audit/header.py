@@ -9,13 +9,13 @@ from selfrelease.core.trial import SIDES, Side
 from selfrelease.core.version import Version
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent, Policy
+from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.rules import OUTCOME_OF, Outcome, Reason
 from selfrelease.decision.verdict import (
     Comparison,
     Effort,
     Mode,
     RefusalCount,
-    Rollback,
     Usage,
     Verdict,
     Waiver,
@@ -129,6 +129,7 @@ class Header(BaseModel):
     waived: list[Waiver]
     warnings: list[str]
     refusals: list[RefusalCount] = []
+    not_secret: list[Annotated[str, Field(pattern="^[0-9a-f]+$")]] = []
     usage: Usage
     rollback: Rollback | None = None
     blueprints: dict[BlueprintName, BlueprintHeader]

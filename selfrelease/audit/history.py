@@ -1,14 +1,17 @@
 """Reads the audit trail."""
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from selfrelease.audit import record
 from selfrelease.audit.format_1 import upgraded
 from selfrelease.audit.header import Header
 from selfrelease.audit.messages import trailers_of
-from selfrelease.audit.trail import tip_of
+from selfrelease.audit.trail import records_beyond
+from selfrelease.blueprint.layout import AUDIT_BRANCH
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.core.trial import SIDES, Side
@@ -31,6 +34,10 @@ class AuditRecord:
 
     def trailer(self, name: str) -> str | None:
         return next(iter(self.trailers.get(name, [])), None)
+
+    @property
+    def when(self) -> float:
+        return datetime.fromisoformat(self.date).timestamp()
 
     @property
     def mode(self) -> str:
@@ -67,16 +74,26 @@ class AuditRecord:
 
 class History:
     def __init__(self, project: Project) -> None:
-        self._repository = project.repository
-        tip = tip_of(project)
+        self._repository = repository = project.repository
+        self._pushes = project.remote is not None
+        ours, theirs = repository.branch_tip(AUDIT_BRANCH), project.published_tip(AUDIT_BRANCH)
+        self.published = self._read(theirs)
+        self.unpublished = self._read(ours, *(["--not", theirs] if theirs else []))
+        if theirs and self.unpublished:
+            own = set(records_beyond(repository, ours, theirs))
+            self.unpublished = [each for each in self.unpublished if each.commit in own]
+        by_date = heapq.merge(self.unpublished, self.published, key=lambda each: each.when, reverse=True)
+        self.records = list(by_date)
+        """This clone's own and the remote's, newest first."""
+
+    def _read(self, tip: str | None, *limits: str) -> list[AuditRecord]:
         flags = ("-z", "--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H%n%aI%n%B")
-        log = self._repository.text("log", *flags, tip, "--") if tip else ""
+        log = self._repository.text("log", *flags, tip, *limits, "--") if tip else ""
         rows = (row.split("\n", 2) for row in log.split("\0") if row)
-        self.records = [
+        return [
             AuditRecord(self._repository, commit, date, text.partition("\n")[0], trailers_of(text))
             for commit, date, text in rows
         ]
-        """Newest first."""
 
     def about(self, blueprint: str | None) -> list[AuditRecord]:
         return [each for each in self.records if blueprint in (None, *each.trailers.get("Blueprint", []))]
@@ -100,11 +117,12 @@ class History:
         return found, warnings
 
     def record_of(self, verdict: Verdict) -> AuditRecord | None:
+        """The same decision, where it is recorded already. With `--push`, it must be on the remote."""
         key = (verdict.commit, verdict.base, verdict.outcome, verdict.mode)
         return next(
             (
                 each
-                for each in self.records
+                for each in (self.published if self._pushes else self.records)
                 if (*map(each.trailer, ("Candidate", "Base", "Verdict")), each.mode) == key
             ),
             None,

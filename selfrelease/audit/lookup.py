@@ -13,7 +13,7 @@ def decision_for(project: Project, ref: str) -> AuditRecord:
     found = on_branch(history, ref)
     commit = project.tip_of(ref) or project.repository.commit_of(ref)
     if not found and commit:
-        found = _by_commit(project, history.decisions(), commit)
+        found = by_commit(project, history.decisions(), commit)
     if not found:
         raise InputError(f"No decision is recorded for {ref!r}", "`selfrelease log` lists them.")
     return found[0]
@@ -34,7 +34,8 @@ def release_record(decisions: list[AuditRecord], message: str) -> AuditRecord | 
     return next((each for each in same if each.moved_main), None)
 
 
-def _by_commit(project: Project, decisions: list[AuditRecord], commit: str) -> list[AuditRecord]:
+def by_commit(project: Project, decisions: list[AuditRecord], commit: str) -> list[AuditRecord]:
+    """Those about a record, a candidate, a release, or a commit that squashes a candidate."""
     repository = project.repository
     if direct := [each for each in decisions if commit in (each.commit, each.trailer("Candidate"))]:
         return direct

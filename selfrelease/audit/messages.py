@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from selfrelease.blueprint import false_alarms
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.decision.verdict import Verdict
 from selfrelease.git.snapshot import Snapshot
@@ -58,7 +59,8 @@ def _message(title: str, verdict: Verdict, contents: Sequence[str]) -> str:
         **({"Mode": verdict.mode} if verdict.mode != "release" else {}),
     }
     named = [("Blueprint", name) for name in verdict.touched] + [("Content", each) for each in contents]
-    return with_trailers(paragraphs, [*trailers.items(), *named])
+    cleared = [(false_alarms.TRAILER, each) for each in verdict.not_secret]
+    return with_trailers(paragraphs, [*trailers.items(), *named, *cleared])
 
 
 def with_trailers(paragraphs: Sequence[str], trailers: Iterable[tuple[str, object]]) -> str:

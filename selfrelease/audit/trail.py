@@ -1,42 +1,53 @@
-"""The branch selfrelease/audit: one commit a decision, with the candidate as its second parent."""
+"""The branch selfrelease/audit: one commit a decision, with the candidate as its second parent.
 
+A clone's trail holds the published records, and on top of them those that only this clone has.
+"""
+
+from collections.abc import Iterable
+
+from selfrelease.blueprint.layout import AUDIT_BRANCH
 from selfrelease.blueprint.project import Project
 from selfrelease.git.objects import with_first_parent, write_commit, write_tree
 from selfrelease.git.refs import RefUpdate
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
 
-AUDIT_BRANCH = "selfrelease/audit"
 AUDIT_REF = f"refs/heads/{AUDIT_BRANCH}"
 
 
 def append(project: Project, files: Snapshot, message: str, keeps_alive: list[str]) -> RefUpdate:
+    """Where the project has a remote, the update is of that remote's trail, and adds this record alone."""
     repository = project.repository
-    local = repository.branch_tip(AUDIT_BRANCH)
-    parent = joined(repository, local, project.published_tip(AUDIT_BRANCH)) or _empty_root(repository)
-    commit = write_commit(repository, write_tree(files), [parent, *keeps_alive], message)
-    return RefUpdate(AUDIT_REF, local, commit)
-
-
-def keep_trail(project: Project) -> RefUpdate:
-    """Adds no record, but publishes any that the remote lacks."""
-    return RefUpdate(AUDIT_REF, project.repository.branch_tip(AUDIT_BRANCH), tip_of(project))
+    old = project.published_tip(AUDIT_BRANCH) if project.remote else repository.branch_tip(AUDIT_BRANCH)
+    parent = (old if project.remote else tip_of(project)) or _empty_root(repository)
+    return RefUpdate(
+        AUDIT_REF, old, write_commit(repository, write_tree(files), [parent, *keeps_alive], message)
+    )
 
 
 def tip_of(project: Project) -> str | None:
-    local = project.repository.branch_tip(AUDIT_BRANCH)
-    return joined(project.repository, local, project.published_tip(AUDIT_BRANCH))
-
-
-def joined(repository: Repository, ours: str | None, published: str | None) -> str | None:
-    """One trail with the records of both. Where they have parted, ours are copied on top."""
+    """The published trail, with the records that only this clone has on top."""
+    repository = project.repository
+    ours, published = repository.branch_tip(AUDIT_BRANCH), project.published_tip(AUDIT_BRANCH)
     if not (ours and published) or ours == published or repository.is_ancestor(published, ours):
         return ours or published
-    theirs = set(_records(repository, f"{ours}..{published}").values())
-    for commit, content in reversed(_records(repository, f"{published}..{ours}").items()):
-        if content not in theirs:  # an earlier push may have copied it
-            published = with_first_parent(repository, commit, published)
-    return published
+    return extended(repository, published, records_beyond(repository, ours, published))
+
+
+def records_beyond(repository: Repository, trail: str | None, other: str | None) -> list[str]:
+    """The records of a trail that the other lacks, oldest first. A copy counts as the same record."""
+    if trail is None:
+        return []
+    theirs = set(_records(repository, f"{trail}..{other}").values()) if other else set()
+    ours = _records(repository, f"{other}..{trail}" if other else trail)
+    return [commit for commit, content in reversed(ours.items()) if content not in theirs]
+
+
+def extended(repository: Repository, trail: str | None, records: Iterable[str]) -> str | None:
+    """The trail with copies of these records on top. No other record comes with them."""
+    for record in records:
+        trail = with_first_parent(repository, record, trail or _empty_root(repository))
+    return trail
 
 
 def _records(repository: Repository, span: str) -> dict[str, str]:

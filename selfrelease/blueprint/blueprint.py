@@ -10,6 +10,7 @@ from typing import Any
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.case_files import is_case_file, read_cases, read_rows
 from selfrelease.blueprint.cases import Case, require_unique_ids
+from selfrelease.blueprint.credential_check import CredentialCheck
 from selfrelease.blueprint.documents import InvisibleCharacterError, ModelT, check_size, decode
 from selfrelease.blueprint.json_files import json_value
 from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
@@ -70,7 +71,9 @@ class Blueprint:
         return text
 
     def with_files(self, texts: Mapping[str, str]) -> "Blueprint":
+        """Raises CredentialError, before it writes anything, if they would add a credential."""
         files = {self.path(inner_path): text.encode(errors="replace") for inner_path, text in texts.items()}
+        self.credential_check.require_none(files, self.snapshot)
         written = store_files(self.snapshot.repository, files).entries
         modes = {path: self.snapshot.entries[path].mode for path in written if path in self.snapshot}
         entries = {
@@ -78,6 +81,10 @@ class Blueprint:
             for path, entry in written.items()
         }
         return Blueprint(self.name, self.snapshot | Snapshot(self.snapshot.repository, entries))
+
+    @cached_property
+    def credential_check(self) -> CredentialCheck:
+        return CredentialCheck(self.snapshot.repository, self.settings.env)
 
     @cached_property
     def exists(self) -> bool:

@@ -1,6 +1,7 @@
 """Where things are in a knowledge base. Paths are from the repository's root unless they say otherwise."""
 
 import re
+from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 
@@ -10,6 +11,9 @@ CONFIG = "selfrelease.yaml"
 BLUEPRINTS = "blueprints"
 CANDIDATE_PREFIX = "rc/"
 """How the name of a candidate's branch starts."""
+AUDIT_BRANCH = "selfrelease/audit"
+STATE = "selfrelease"
+"""The folder in .git for what is local to a clone."""
 
 # From a blueprint's folder:
 SPEC = "blueprint.yaml"
@@ -31,6 +35,10 @@ def locate(path: str) -> tuple[str, str] | None:
     """The blueprint whose folder holds a path, and the path from that folder."""
     parts = path.split("/", 2)
     return (parts[1], parts[2]) if len(parts) == 3 and parts[0] == BLUEPRINTS else None
+
+
+def blueprints_in(paths: Iterable[str]) -> list[str]:
+    return sorted({place[0] for path in paths if (place := locate(path))})
 
 
 def is_runtime(path: str) -> bool:

@@ -1,5 +1,6 @@
 """A repository seen as a knowledge base: its main branch, and the settings committed there."""
 
+import contextlib
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +8,12 @@ from pathlib import Path
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.false_alarms import FalseAlarms
 from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
 from selfrelease.core.private_files import private_folder
+from selfrelease.core.scrubber import Scrubber
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.git.upstream import lag_of
@@ -78,10 +81,24 @@ class Project:
         blueprint.validate()
         return commit, blueprint
 
+    @cached_property
+    def secret_variables(self) -> set[str]:
+        """The names of the engine's keys, and of all that main's blueprints pass in."""
+        on_main = Snapshot.of(self.repository, self.main_tip())
+        return self.config.engine.key_variables | passed_variables(on_main)
+
+    @cached_property
+    def scrubber(self) -> Scrubber:
+        """The one that all text goes through before it is stored, printed or sent."""
+        scrubber = Scrubber(FalseAlarms(self.repository))
+        for name in sorted(self.secret_variables & os.environ.keys()):
+            scrubber.add(name, os.environ[name])
+        return scrubber
+
     @property
     def state_folder(self) -> Path:
         """The folder for what is local to this clone: inside .git, and its owner's alone."""
-        return private_folder(self.repository.git_dir / "selfrelease")
+        return private_folder(self.repository.git_dir / layout.STATE)
 
     @property
     def cache_folder(self) -> Path:
@@ -95,7 +112,15 @@ def _config_at(repository: Repository, commit: str) -> Config | None:
 
 
 def blueprint_names(snapshot: Snapshot) -> list[str]:
-    return sorted({place[0] for path in snapshot.entries if (place := layout.locate(path))})
+    return layout.blueprints_in(snapshot.entries)
+
+
+def passed_variables(snapshot: Snapshot) -> set[str]:
+    names: set[str] = set()
+    for blueprint in blueprint_names(snapshot):
+        with contextlib.suppress(InputError):  # settings that cannot be read pass nothing in
+            names.update(Blueprint(blueprint, snapshot).settings.env)
+    return names
 
 
 def choose_blueprint(snapshot: Snapshot, wanted: str | None) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from selfrelease.audit.trail import AUDIT_BRANCH
 from selfrelease.blueprint import layout, templates
+from selfrelease.blueprint.layout import AUDIT_BRANCH
 from selfrelease.blueprint.project import USUAL_MAINS, Project
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.cli.console import show

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from selfrelease.audit.trail import AUDIT_BRANCH
+from selfrelease.blueprint.layout import AUDIT_BRANCH
 from selfrelease.cli.console import show, show_json
 from selfrelease.cli.options import (
     blueprint_option,
@@ -76,7 +76,7 @@ def command(
         stop, usage = evolution.run(), session.usage()
         sealed = session.project.blueprint_on_main(blueprint)[1].has_holdout
     if out:
-        hand_over(session.project, start_folder() / out)
+        hand_over(session.project, [each.verdict for each in evolution.rounds], start_folder() / out)
     if as_json:
         show_json(_evolution_json(evolution, stop, usage))
     else:

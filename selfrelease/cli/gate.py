@@ -8,8 +8,10 @@ from selfrelease.audit import record
 from selfrelease.cli.options import (
     EXIT_CODES,
     flags_of,
+    not_secret_option,
     open_session,
     program,
+    publish_main_option,
     push_option,
     start_folder,
     work_options,
@@ -30,12 +32,14 @@ from selfrelease.runner.session import Options
     "--out", metavar="DIR", type=click.Path(path_type=Path), help="With --dry-run, save it for `apply`."
 )
 @push_option
+@publish_main_option
 @click.option("--cluster", metavar="ADDRESS", help="Run the cases on this Dask scheduler's workers.")
 @click.option("--approve", metavar="COMMIT", help="Vouch for what the gate cannot test in this commit.")
 @click.option(
     "--waive", metavar="CASE", multiple=True, help="Accept a deliberate regression. May be repeated."
 )
 @click.option("--reason", metavar="TEXT", multiple=True, help="Why: once for all waivers, or once for each.")
+@not_secret_option
 @report_options
 @work_options
 def command(
@@ -44,10 +48,12 @@ def command(
     dry_run: bool,
     out: Path | None,
     push: str | None,
+    publish_main: bool,
     cluster: str | None,
     approve: str | None,
     waive: tuple[str, ...],
     reason: tuple[str, ...],
+    not_secret: tuple[str, ...],
     reports: Reports,
     options: Options,
 ) -> None:
@@ -55,7 +61,9 @@ def command(
 
     BRANCH is by default the one that is checked out. Exits with 0 to promote, 1 to discard, 3 to hold.
     """
-    grants = Grants(approve, _waivers(waive, reason))
+    grants = Grants(approve, _waivers(waive, reason), not_secret, publish_main)
+    if publish_main and dry_run:
+        raise InputError("A dry run publishes nothing", "Leave out --publish-main, and give it to `apply`.")
     if out and not dry_run:
         raise InputError("--out saves a dry run for `apply`", "Add --dry-run.")
     with open_session(options, push, cluster) as session:
@@ -68,6 +76,7 @@ def command(
         *(["--check"] if check else []),
         *(["--push", push] if push else []),
     ]
+    again += ["--publish-main"] if publish_main else []
     again += ["--cluster", cluster] if cluster else []
     again += ["--approve", verdict.approved[:12]] if verdict.approved else []
     again += [word for each in grants.waivers for word in ("--waive", each.case, "--reason", each.reason)]

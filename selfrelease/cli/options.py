@@ -11,9 +11,10 @@ import click
 from selfrelease.audit.history import History
 from selfrelease.blueprint.project import Project, choose_blueprint
 from selfrelease.cli.console import ConsoleProgress
+from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.remote import open_remote
+from selfrelease.release.publishing import open_remote
 from selfrelease.runner.session import Options, Session
 
 EXIT_CODES = {"promote": 0, "discard": 1, "hold": 3}
@@ -24,7 +25,22 @@ scope_option = click.option(
     "--scope", metavar="GLOB", multiple=True, help="What the change may touch, from the blueprint's folder."
 )
 push_option = click.option(
-    "--push", metavar="REMOTE", help="Work from this remote's main, and publish there in one atomic push."
+    "--push",
+    metavar="REMOTE",
+    is_eager=True,
+    help="Work from this remote's main, and publish this decision there in one atomic push.",
+)
+publish_main_option = click.option(
+    "--publish-main",
+    is_flag=True,
+    callback=lambda context, _, given: _needs_push(context, given),
+    help="With --push, first send the local main, with its releases' records and tags.",
+)
+not_secret_option = click.option(
+    "--not-secret",
+    metavar="FILE:LINE",
+    multiple=True,
+    help="Clear a false alarm about a credential, for good.",
 )
 KINDS = click.Choice(["fix", "feature", "refactor"], case_sensitive=False)
 
@@ -55,6 +71,12 @@ _WORK_OPTIONS = (
         help="Spend at most this, at the prices in selfrelease.yaml.",
     ),
 )
+
+
+def _needs_push(context: click.Context, given: bool) -> bool:
+    if given and not context.params.get("push"):
+        raise InputError("--publish-main needs a remote", "Add --push REMOTE.")
+    return given
 
 
 def work_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,10 +1,16 @@
-"""Replaces secrets by placeholders such as `[$API_KEY]`, and puts them back."""
+"""Replaces secrets by placeholders such as `[$API_KEY]`, and puts them back.
 
+A credential that is known only by its shape becomes `[$found:KIND:TAG]`, and cannot be put back.
+"""
+
+import hmac
 import re
+import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from selfrelease.core.credential_shapes import shapes_in
 from selfrelease.core.secret_forms import forms_of
 
 T = TypeVar("T")
@@ -12,6 +18,7 @@ T = TypeVar("T")
 # Only a name in capitals goes without a tag, so that code such as `rows[$i]` is left as it is.
 _BARE_NAME = "[A-Z_][A-Z0-9_]*+"
 _PLACEHOLDER = re.compile(rf"\[\$(?:{_BARE_NAME}|[\w.-]++(?::[\w.-]++)++)'*+\]")
+_FOUND = "[$found:"
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]+)?")
 
 
@@ -19,10 +26,11 @@ class Scrubber:
     """The secrets that a command knows, and a reversible way to hide them in text and JSON values.
 
     Text that already looks like a placeholder gains an apostrophe, `[$NAME']`, which `restore` takes off.
-    A scrubber that knows no secret changes nothing, so its results must not be restored by one that does.
+    A scrubber that knows no secret does not mark it, so its results must not be restored by one that does.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, false_alarms: Container[str] = ()) -> None:
+        self._false_alarms, self._salt = false_alarms, secrets.token_bytes(16)
         self._lock = threading.Lock()
         self._values: dict[str, list[str]] = {}
         self._table: _Table | None = None  # replaced whole, so readers need no lock
@@ -38,12 +46,37 @@ class Scrubber:
     def scrub(self, value: T) -> T:
         """A string, or a nest of JSON values and tuples, with placeholders in place of its secrets."""
         table = self._table
-        return value if table is None else _mapped(table.hide, value)
+        return _mapped(lambda leaf: self._hide_shapes(table.hide(leaf) if table else leaf), value)
+
+    def mask(self, value: T) -> T:
+        """Like `scrub`, for what is never restored. It leaves placeholders alone, so it may be repeated."""
+        table = self._table
+        return _mapped(lambda leaf: self._hide_shapes(table.hide(leaf, str) if table else leaf), value)
 
     def restore(self, value: T) -> T:
         """What `scrub` was given. The placeholder of a secret that is not known here stays."""
         table = self._table
         return value if table is None else _mapped(table.reveal, value)
+
+    def _hide_shapes(self, leaf: object) -> object:
+        if not isinstance(leaf, str) or not (found := shapes_in(leaf)):
+            return leaf
+        pieces, position = [], 0
+        for start, text, kind in (each for each in found if each.text not in self._false_alarms):
+            # The tag shows the critic which are equal. The salt keeps anyone from testing a guess at one.
+            tag = hmac.digest(self._salt, text.encode(errors="replace"), "sha256").hex()[:6]
+            pieces += [leaf[position:start], f"{_FOUND}{kind.lower().replace(' ', '-')}:{tag}]"]
+            position = start + len(text)
+        return "".join([*pieces, leaf[position:]])
+
+
+def can_be_restored(scrubbed: str) -> bool:
+    """Whether a later command could get the original back. If not, it must not be cached."""
+    return _FOUND not in scrubbed
+
+
+def _marked(text: str) -> str:
+    return _PLACEHOLDER.sub(lambda match: match[0][:-1] + "']", text) if "[$" in text else text
 
 
 class _Table:
@@ -66,9 +99,9 @@ class _Table:
         }
         self._secret_numbers = set(self._numbers.values())
 
-    def hide(self, leaf: object) -> object:
+    def hide(self, leaf: object, mark: Callable[[str], str] = _marked) -> object:
         if isinstance(leaf, str):
-            return self._hide_in_text(leaf)
+            return self._hide_in_text(leaf, mark)
         is_secret = type(leaf) in (int, float) and leaf in self._secret_numbers
         if is_secret and (placeholder := self._placeholders.get(repr(leaf))):
             return f"{placeholder[:-1]}:number]"
@@ -79,7 +112,7 @@ class _Table:
             return leaf
         return self._numbers[leaf] if leaf in self._numbers else _PLACEHOLDER.sub(self._original, leaf)
 
-    def _hide_in_text(self, text: str) -> str:
+    def _hide_in_text(self, text: str, mark: Callable[[str], str]) -> str:
         # Nearly all text holds no secret, and `in` finds that out far sooner than a pattern would.
         present, length = [], len(text)
         for form in self._shortest_first:
@@ -88,9 +121,9 @@ class _Table:
             if form in text:
                 present.append(form)
         if not present:
-            return _marked(text)
+            return mark(text)
         pieces = re.split(f"({'|'.join(map(re.escape, reversed(present)))})", text)
-        pieces[::2] = map(_marked, pieces[::2])
+        pieces[::2] = map(mark, pieces[::2])
         pieces[1::2] = [self._placeholders[form] for form in pieces[1::2]]
         return "".join(pieces)
 
@@ -108,12 +141,11 @@ def _placeholders(name: str, values: Sequence[str]) -> Iterator[tuple[str, str]]
             yield f"[${label}{tag or ('' if re.fullmatch(_BARE_NAME, name) else ':value')}]", text
 
 
-def _marked(text: str) -> str:
-    return _PLACEHOLDER.sub(lambda match: match[0][:-1] + "']", text) if "[$" in text else text
-
-
 def _mapped(change: Callable[[object], object], nest: T) -> T:
     """A copy of the nest with each key and leaf changed."""
+
+    if not isinstance(nest, dict | list | tuple):
+        return cast(T, change(nest))
 
     # `map` takes no frame, so this goes as deep as the JSON parser does.
     def walk(value: Any) -> Any:

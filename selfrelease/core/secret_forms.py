@@ -23,6 +23,9 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+|[^\s@]+)@")
 _URL_USER = re.compile(r"://([^\s:/@]+)(?::[^\s/@]*)?@")
 _SETTING = re.compile(r"(?<![\w-])([\w-]++)=([^\s&;]+)")
 _PEM_FRAME = re.compile(r"-+ ?(BEGIN|END) [^-]*-+")
+_RANDOM_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{16})(?=.*[A-Za-z])[\w+/=-]+")
+_UNLIKE_A_WORD = re.compile(r"(?=.*\d).{8,}|.{16,}", re.DOTALL)
+_PLACE = re.compile(r"https?://[^@?]*|(\.{1,2}|~)?/[^+=]*/[^+=]*|[\w./-]+\.(json|pem|key|txt|ya?ml)")
 
 
 def forms_of(name: str, value: str) -> dict[str, str]:
@@ -37,6 +40,17 @@ def forms_of(name: str, value: str) -> dict[str, str]:
     return forms
 
 
+def credential_parts(name: str, value: str) -> set[str]:
+    """The parts of a variable's value that are surely secret, so that a file which has one is refused.
+
+    `forms_of` also hides what only may be secret, such as an address or a short word.
+    """
+    named = _says_secret(name)
+    parts = {text.strip() for _, text in _parts("", value, named, only_secret=True)}
+    parts |= {value.strip()} if _RANDOM_TOKEN.fullmatch(value.strip()) else set()
+    return {part for part in parts if _UNLIKE_A_WORD.fullmatch(part) and not _PLACE.fullmatch(part)}
+
+
 def _says_secret(name: str) -> bool:
     return bool(_SAYS_SECRET.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
@@ -46,15 +60,17 @@ def _counts(text: str, is_named_secret: bool) -> bool:
     return len(text) >= shortest and not _STAND_IN.fullmatch(re.sub("[-_ ]", "", text.lower()))
 
 
-def _parts(tag: str, value: str, is_named_secret: bool) -> Iterator[tuple[str, str]]:
+def _parts(
+    tag: str, value: str, is_named_secret: bool, *, only_secret: bool = False
+) -> Iterator[tuple[str, str]]:
     """The value, and whatever in it a program may print alone."""
     stripped = value.strip()
-    if _counts(stripped, is_named_secret):
+    if _counts(stripped, is_named_secret) and (is_named_secret or not only_secret):
         yield tag, value
         yield f"{tag}:stripped", stripped
     if fields := _json_fields(stripped, is_named_secret):
         for number, (field, is_secret) in enumerate(fields, 1):
-            yield from _parts(f"{tag}:field{number}", field, is_secret)
+            yield from _parts(f"{tag}:field{number}", field, is_secret, only_secret=only_secret)
         return
     lines = [line.strip() for line in stripped.splitlines()]
     for kind, pieces, is_secret in (
@@ -66,7 +82,7 @@ def _parts(tag: str, value: str, is_named_secret: bool) -> Iterator[tuple[str, s
         for number, piece in enumerate(pieces, 1):
             label = f"{tag}:{kind}{number if len(pieces) > 1 else ''}"
             for each in ((label, piece), (f"{label}:decoded", unquote(piece))):
-                if piece != stripped and _counts(each[1], is_secret):
+                if piece != stripped and _counts(each[1], is_secret) and (is_secret or not only_secret):
                     yield each
 
 

@@ -20,6 +20,7 @@ Outcome = Literal["promote", "discard", "hold"]
 MOST_HALVINGS = 20
 
 OUTCOME_OF: dict[str, Outcome] = {
+    "secret": "hold",
     "out-of-scope": "discard",
     "forged": "discard",
     "declined": "discard",
@@ -29,6 +30,9 @@ OUTCOME_OF: dict[str, Outcome] = {
     "needs-approval": "hold",
     "untested": "hold",
     "conflict": "hold",
+    "ungated": "hold",
+    "unpublished": "hold",
+    "branch-moved": "hold",
     "main-moved": "hold",
     "dirty-checkout": "hold",
     "unscored": "hold",

@@ -9,6 +9,7 @@ from selfrelease.core.version import Version
 from selfrelease.decision.decide import RULE
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent
+from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.rules import Outcome, Reason, Rules, by_precedence, outcome_of
 
 Mode = Literal["release", "check", "rollback"]
@@ -72,15 +73,6 @@ class Waiver:
 
 
 @dataclass(frozen=True)
-class Rollback:
-    release: str
-    commit: str
-    given_up: dict[str, list[str]]
-    """The cases that the release had fixed, by blueprint."""
-    regained: dict[str, list[str]]
-
-
-@dataclass(frozen=True)
 class Verdict:
     branch: str
     intent: Intent
@@ -102,6 +94,8 @@ class Verdict:
     diff: str = ""
     refusals: list[RefusalCount] = field(default_factory=list)
     rule: int = RULE
+    not_secret: list[str] = field(default_factory=list)
+    """The fingerprints of what looks like a credential in the candidate, and a person has cleared."""
 
     @property
     def moves_main(self) -> bool:

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from selfrelease.core.errors import InputError
 from selfrelease.git.repository import OLDEST_GIT, Repository
-from selfrelease.git.snapshot import FILE, Entry, Snapshot
+from selfrelease.git.snapshot import FILE, SUBMODULE, Entry, Snapshot
+
+ABSENT = "000000"
+BLOBS_AT_ONCE = 50
 
 
 class MergeConflictError(Exception):
@@ -78,6 +81,28 @@ def stage(repository: Repository, paths: Sequence[str], index: Mapping[str, str]
     listing = os.fsencode("".join(path + "\0" for path in paths))
     flags = ("--add", "--remove", "--replace", "-z", "--stdin")
     repository.run("update-index", *flags, stdin=listing, environment=index)
+
+
+def new_blobs(repository: Repository, *revisions: str) -> Iterator[tuple[str, str, bytes | None]]:
+    """The commit, path and content of each file that these commits change, newest first.
+
+    A deleted file has no content. A merge counts for what none of its parents has.
+    """
+    flags = ("-r", "-z", "-c", "--root", "--no-renames", "--no-abbrev", "--raw", "--stdin")
+    commits = repository.run("rev-list", "--topo-order", *revisions, "--")
+    words, commit = iter(repository.run("diff-tree", *flags, stdin=commits).split(b"\0")[:-1]), ""
+    changes = []
+    for word in map(os.fsdecode, words):
+        if not word.startswith(":"):
+            commit = word
+            continue
+        details = word.split()  # each parent's mode and ours, each one's blob and ours, and a status
+        mode, blob = details[len(details) // 2 - 1], details[-2]
+        changes.append((commit, os.fsdecode(next(words)), None if mode in (ABSENT, SUBMODULE) else blob))
+    for start in range(0, len(changes), BLOBS_AT_ONCE):
+        batch = changes[start : start + BLOBS_AT_ONCE]
+        contents = iter(repository.blobs([blob for _, _, blob in batch if blob]))
+        yield from ((commit, path, next(contents) if blob else None) for commit, path, blob in batch)
 
 
 def write_commit(repository: Repository, tree: str, parents: Sequence[str], message: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from selfrelease.core.cache import Cache
 from selfrelease.core.keys import key_of
-from selfrelease.core.scrubber import Scrubber
+from selfrelease.core.scrubber import Scrubber, can_be_restored
 from selfrelease.core.trial import Sample
 from selfrelease.llm.budget import Budget
 from selfrelease.proxy.concurrency import Concurrency
@@ -81,14 +81,9 @@ class Replay:
         return reply if time.time() - reply.when < SHARED_SECONDS else None
 
     def _put(self, keys: set[str], reply: StoredReply) -> None:
-        if self._on_disk and reply.may_go_to_disk:
-            row = [
-                self._scrubber.scrub(reply.body),
-                reply.content_type,
-                reply.seconds,
-                reply.gate,
-                reply.when,
-            ]
+        body = self._scrubber.scrub(reply.body)
+        if self._on_disk and reply.may_go_to_disk and can_be_restored(body):
+            row = [body, reply.content_type, reply.seconds, reply.gate, reply.when]
             self._cache.put_many(dict.fromkeys(keys, json.dumps(row).encode()))
         else:
             self._in_memory |= dict.fromkeys(keys, reply)

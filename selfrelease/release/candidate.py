@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from selfrelease.audit.trail import AUDIT_BRANCH
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.layout import CANDIDATE_PREFIX
+from selfrelease.blueprint.layout import AUDIT_BRANCH, CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project
 from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
@@ -71,7 +70,7 @@ class Candidate:
     @cached_property
     def diff(self) -> str:
         whole = diff(self.project.repository, self.base, self.tree, leaving_out=layout.NOTES_GLOB)
-        return clip(whole, MAX_DIFF_CHARACTERS)
+        return clip(self.project.scrubber.mask(whole), MAX_DIFF_CHARACTERS)
 
     @cached_property
     def configs(self) -> tuple[Config, Config]:

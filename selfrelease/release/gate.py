@@ -16,13 +16,15 @@ from selfrelease.decision.verdict import Comparison, Mode, RefusalCount, Verdict
 from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.comparison import PairedRun
+from selfrelease.release.credentials import check_credentials, unread
 from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
 from selfrelease.release.discards import EarlierDiscards
 from selfrelease.release.loading import load_problems
 from selfrelease.release.main_passes import remember_gate
 from selfrelease.release.marks import Marker, mark_cases
 from selfrelease.release.memorising import quotes_most_cases
-from selfrelease.release.promotion import apply
+from selfrelease.release.promotion import apply, held
+from selfrelease.release.publishing import publish_main, reasons_not_to_publish
 from selfrelease.release.resuming import close_gate, is_resumable, open_gate
 from selfrelease.release.untested import reasons_not_to_run, without_unfair_discard
 from selfrelease.runner.harness import Harness
@@ -37,6 +39,9 @@ class Grants:
 
     approve: str | None = None
     waivers: Sequence[Waiver] = ()
+    not_secret: Sequence[str] = ()
+    """The places, as FILE:LINE, of false alarms about credentials."""
+    publish_main: bool = False
 
 
 def gate(
@@ -51,20 +56,31 @@ def gate(
         if not dry_run and mode == "release" and (done := _just_decided(session.project, branch)):
             return done
         raise
+    if grants.publish_main and not check_credentials(candidate, grants.not_secret).reasons:
+        if reasons := publish_main(session.project, grants.not_secret):
+            return unread(candidate).because(*reasons)
+        candidate = Candidate.pin(session.project, branch, mode)
     return _gate_pinned(session, candidate, grants, dry_run=dry_run)
 
 
 def gate_unless_declined(session: Session, candidate: Candidate, objection: str | None) -> Verdict:
     """`objection` is a reviewer's, if there is one."""
-    if objection is not None:
-        verdict, _ = screen(candidate, Grants())
-        return apply(candidate, verdict.because(Reason("declined", f"A person declined it: {objection}")))
-    session.progress.say(f"Gating {candidate.branch}")
-    return _gate_pinned(session, candidate, Grants(), dry_run=False)
+    if objection is None:
+        session.progress.say(f"Gating {candidate.branch}")
+    declined = [] if objection is None else [Reason("declined", f"A person declined it: {objection}")]
+    return _gate_pinned(session, candidate, Grants(), declined, dry_run=False)
 
 
-def _gate_pinned(session: Session, candidate: Candidate, grants: Grants, *, dry_run: bool) -> Verdict:
+def _gate_pinned(
+    session: Session, candidate: Candidate, grants: Grants, known: Sequence[Reason] = (), *, dry_run: bool
+) -> Verdict:
+    checked = check_credentials(candidate, grants.not_secret)
+    if checked.reasons:
+        return checked
     verdict, diff = screen(candidate, grants)
+    verdict = replace(verdict, not_secret=checked.not_secret).because(*known)
+    if reasons := list(reasons_not_to_publish(candidate)):
+        return held(verdict, *reasons)
     if not verdict.reasons:
         verdict = verdict.because(*reasons_not_to_run(candidate, diff, session.options.model))
     if verdict.reasons:
@@ -158,7 +174,6 @@ def _test(
         sandbox=session.sandbox,
         usage=session.usage().since(spent_before),
         refusals=[RefusalCount(status, scrub(words), calls) for (status, words), calls in refusals],
-        diff=scrub(verdict.diff),
     )
     return _blame_halt(with_comparisons(verdict, diff, comparisons), session.engine.halt)
 

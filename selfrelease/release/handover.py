@@ -1,35 +1,61 @@
 """Takes what `evolve` released in a job that cannot write to one that can, as a git bundle."""
 
+import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from selfrelease.audit.history import History
 from selfrelease.audit.lookup import release_record
-from selfrelease.audit.trail import AUDIT_BRANCH, AUDIT_REF, joined
+from selfrelease.audit.trail import extended, records_beyond
+from selfrelease.blueprint.layout import AUDIT_BRANCH
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.decision.decide import RULE
-from selfrelease.git.refs import RefUpdate, in_turn
+from selfrelease.decision.verdict import Verdict
+from selfrelease.git.refs import RefUpdate, in_turn, update_refs
 from selfrelease.git.repository import GitError, Repository
-from selfrelease.release.remote import publish
+from selfrelease.release.publishing import WithheldError, publish_history, publish_main
 from selfrelease.release.verify import verify
 
 BUNDLE = "evolved.bundle"
+START = "selfrelease/start"
+"""The bundle's branch for main as the run found it."""
 
 
-def hand_over(project: Project, folder: Path) -> None:
+def hand_over(project: Project, decisions: Sequence[Verdict], folder: Path) -> None:
+    """The bundle holds main and the records of these decisions, and no other work of this clone's."""
     folder.mkdir(parents=True, exist_ok=True)
-    branches = [name for name in (project.main_branch, AUDIT_BRANCH) if project.repository.branch_tip(name)]
-    refs = [f"refs/heads/{name}" for name in branches]
-    project.repository.run("bundle", "create", str(folder.absolute() / BUNDLE), *refs, "--tags", "HEAD")
+    repository, history = project.repository, History(project)
+    records = [record.commit for record in map(history.record_of, decisions) if record]
+    branches = {
+        project.main_branch: project.main_tip(),
+        START: decisions[0].base if decisions else project.main_tip(),
+        AUDIT_BRANCH: extended(repository, None, records),
+    }
+    objects = {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(
+            str(repository.git_dir / "objects"), ensure_ascii=False
+        )
+    }
+    with tempfile.TemporaryDirectory(prefix="selfrelease-") as scratch:
+        selection = Repository.create(Path(scratch), project.main_branch, objects)
+        refs = [RefUpdate(f"refs/heads/{name}", None, tip) for name, tip in branches.items() if tip]
+        update_refs(selection, refs, "selfrelease: evolve")
+        selection.run("bundle", "create", str(folder.absolute() / BUNDLE), "--branches", "HEAD")
 
 
-def take_over(project: Project, folder: Path) -> list[str]:
-    """Publishes the bundle's releases and records, once they are verified. Gives the new tags."""
+def take_over(project: Project, folder: Path, *, with_main: bool = False) -> list[str]:
+    """Publishes the bundle's releases and records, once they are verified. Gives the new tags.
+
+    `with_main` is `--publish-main`.
+    """
     if not project.remote:
         raise InputError(
             f"{folder} holds a run of `evolve`, which only a remote can take", "Add --push REMOTE."
         )
+    for reason in publish_main(project) if with_main else ():
+        raise OutageError(f"{reason.code}: {reason.message}")
     repository, base = project.repository, project.main_tip()
     with tempfile.TemporaryDirectory(prefix="selfrelease-") as scratch:
         try:
@@ -40,19 +66,24 @@ def take_over(project: Project, folder: Path) -> list[str]:
                 f"{folder / BUNDLE} cannot be read: {error.detail}", "Run `evolve` again."
             ) from None
         theirs = Project(Repository(Path(scratch)), project.main_branch, project.config)
-        tip, trail = (theirs.repository.branch_tip(name) for name in (project.main_branch, AUDIT_BRANCH))
+        tip, start, trail = map(theirs.repository.branch_tip, (project.main_branch, START, AUDIT_BRANCH))
+        if not (start and repository.is_ancestor(start, base)):
+            raise OutageError(
+                f"unpublished: `evolve` started from commits that {project.remote} lacks",
+                "To publish those too, run this with --publish-main in the clone where it ran.",
+            )
         tags = _verified_tags(theirs, base) if tip and not repository.is_ancestor(tip, base) else {}
-    moves = [RefUpdate(f"refs/heads/{project.main_branch}", base, tip)] if tags else []
-    moves += [RefUpdate(f"refs/tags/{tag}", None, commit) for tag, commit in tags.items()]
 
     def attempt() -> None:
         if tags and project.main_tip() != base:
             raise _main_moved(project)
-        if trail:
-            records = joined(repository, trail, project.published_tip(AUDIT_BRANCH))
-            publish(project, [*moves, RefUpdate(AUDIT_REF, None, records)])
+        records = records_beyond(repository, trail, project.published_tip(AUDIT_BRANCH))
+        publish_history(project, str(tip) if tags else project.main_tip(), tags, records)
 
-    in_turn(attempt)
+    try:
+        in_turn(attempt)
+    except WithheldError as withheld:
+        raise OutageError(f"{withheld.reason.code}: {withheld.reason.message}") from None
     return list(tags)
 
 

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from selfrelease.audit.history import History
@@ -26,8 +25,7 @@ def last_passes(session: Session, blueprint: str) -> Passes:
     """From the cache or from the latest audit record, whichever is newer."""
     local = Passes(*json.loads(session.cache.get(_key(blueprint)) or "[]"))
     for record in History(session.project).decisions(blueprint):
-        when = datetime.fromisoformat(record.date).timestamp()
-        if when <= local.when or record.mode == "rollback":
+        if record.when <= local.when or record.mode == "rollback":
             break
         try:
             comparison = record.verdict.blueprints.get(blueprint)
@@ -35,7 +33,9 @@ def last_passes(session: Session, blueprint: str) -> Passes:
             continue
         if comparison:
             side: Side = "candidate" if record.moved_main else "main"
-            return Passes(when, record.content_of(blueprint, side), list(_passing(comparison.flips, side)))
+            return Passes(
+                record.when, record.content_of(blueprint, side), list(_passing(comparison.flips, side))
+            )
     return local
 
 

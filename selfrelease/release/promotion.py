@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from selfrelease.audit.history import History
 from selfrelease.audit.messages import release_message
-from selfrelease.audit.trail import keep_trail
+from selfrelease.audit.trail import AUDIT_REF
 from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project
 from selfrelease.decision.rules import Reason
@@ -14,10 +14,11 @@ from selfrelease.git.checkout import Checkout, DirtyCheckoutError
 from selfrelease.git.objects import write_commit
 from selfrelease.git.operations import unfinished_on
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, in_turn, transaction
+from selfrelease.git.remotes import fetch
 from selfrelease.git.repository import Repository
 from selfrelease.release.candidate import Candidate
+from selfrelease.release.publishing import follow_trail, publish, reasons_not_to_publish
 from selfrelease.release.recording import append_record
-from selfrelease.release.remote import publish
 
 
 def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
@@ -25,8 +26,12 @@ def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
     if verdict.outcome == "hold":
         return verdict
     project = candidate.project
+    if project.remote:  # the branch may have moved there while the cases ran
+        fetch(project.repository, project.remote)
 
     def attempt() -> Verdict:
+        if reasons := list(reasons_not_to_publish(candidate)):
+            return held(verdict, *reasons)
         if verdict.moves_main and project.main_tip() != candidate.base:
             return verdict.because(_main_moved(project))
         applied, updates = _plan(candidate, verdict)
@@ -42,6 +47,11 @@ def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
     return in_turn(attempt)
 
 
+def held(verdict: Verdict, *reasons: Reason) -> Verdict:
+    """The verdict as a hold for these reasons, even if it was a discard that could not be recorded."""
+    return replace(verdict, reasons=[]).because(*reasons)
+
+
 def _plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpdate]]:
     """Writes the commits, and moves nothing."""
     repository, updates = candidate.project.repository, []
@@ -53,7 +63,7 @@ def _plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpda
         updates.append(RefUpdate(f"refs/heads/{candidate.project.main_branch}", candidate.base, release))
         updates += [RefUpdate(f"refs/tags/{tag}", None, release) for tag in verdict.releases]
     elif History(candidate.project).record_of(verdict):
-        return verdict, [keep_trail(candidate.project)]  # the same decision again, as after a kill
+        return verdict, []  # the same decision again, as after a kill
     return verdict, [*updates, append_record(candidate, verdict)]
 
 
@@ -78,10 +88,10 @@ def _followed_locally(candidate: Candidate, verdict: Verdict, updates: Sequence[
     """The remote has the decision, so whatever stops this clone from following is only a warning."""
     project, repository = candidate.project, candidate.project.repository
     local_main = repository.branch_tip(project.main_branch)
-    problem = "it has commits of its own"
+    problem, updates = "it has commits of its own", [each for each in updates if each.ref != AUDIT_REF]
     try:
         if not (verdict.moves_main and local_main) or repository.is_ancestor(local_main, str(updates[0].new)):
-            _move_locally(candidate, verdict, updates)
+            _move_locally(candidate, verdict, [*updates, *follow_trail(project)])
             return verdict
     except (DirtyCheckoutError, RefsRefusedError) as error:
         problem = str(error).rstrip(".")

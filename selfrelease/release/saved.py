@@ -10,11 +10,14 @@ from selfrelease.audit import record
 from selfrelease.audit.format_1 import upgraded
 from selfrelease.audit.history import History
 from selfrelease.blueprint.documents import check_size
+from selfrelease.blueprint.false_alarms import FalseAlarms
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.decision.flips import Category
 from selfrelease.decision.verdict import Verdict
-from selfrelease.release.promotion import apply
+from selfrelease.release.credentials import check_credentials
+from selfrelease.release.promotion import apply, held
+from selfrelease.release.publishing import publish_main, unpublished
 from selfrelease.release.redecide import MisfitError, redecide
 from selfrelease.report.as_json import verdict_json
 
@@ -22,9 +25,14 @@ GATE_AGAIN = "Gate it again with `selfrelease gate --dry-run --out DIR`."
 
 
 def apply_saved(
-    project: Project, folder: Path, *, expected: str | None = None, only_check: bool = False
+    project: Project,
+    folder: Path,
+    *,
+    expected: str | None = None,
+    only_check: bool = False,
+    with_main: bool = False,
 ) -> Verdict:
-    """`expected` is the commit that the caller meant to have gated."""
+    """`expected` is the commit that the caller meant to have gated. `with_main` is `--publish-main`."""
     if not (folder / record.PRINTED).is_file():
         raise InputError(f"{folder} holds no saved verdict", GATE_AGAIN)
     files = upgraded(partial(_read, folder))
@@ -37,11 +45,24 @@ def apply_saved(
         _require_as_expected(project, saved, expected, only_check)
         if saved.outcome == "hold":
             return saved
+        if with_main and (reasons := publish_main(project)):
+            return held(saved, *reasons)
+        if not project.repository.is_ancestor(str(saved.base), project.main_tip()):
+            if reason := project.repository.commit_of(str(saved.base)) and unpublished(
+                project, str(saved.base)
+            ):
+                return held(saved, reason)
+            raise MisfitError(f"its base is not in the history of {project.main_branch}")
         candidate, verdict = redecide(project, saved)
         if _claims(verdict_json(verdict)) != printed:
             raise MisfitError(f"{record.PRINTED} was edited: the commits and the trials give another")
     except MisfitError as error:
         raise InputError(f"{folder} is refused: {error}", GATE_AGAIN) from None
+    FalseAlarms(project.repository).remember(saved.not_secret)
+    checked = check_credentials(candidate)
+    if checked.reasons:
+        return checked
+    verdict = replace(verdict, not_secret=checked.not_secret)
     if verdict.moves_main and (done := History(project).record_of(verdict)):
         return replace(done.verdict, warnings=[*done.verdict.warnings, "This was applied before."])
     project.repository.require_identity()
@@ -62,8 +83,6 @@ def _require_as_expected(project: Project, saved: Verdict, expected: str | None,
         raise MisfitError(f"it was saved as a {saved.mode}")
     if expected and repository.commit_of(expected) != saved.commit:
         raise MisfitError(f"it is about {saved.commit}, not {expected}")
-    if not repository.is_ancestor(str(saved.base), project.main_tip()):
-        raise MisfitError(f"its base is not in the history of {project.main_branch}")
     tip = project.tip_of(saved.branch)
     if saved.mode == "release" and tip not in (None, saved.commit):
         raise MisfitError(f"{saved.branch} has moved on to {str(tip)[:10]}")

@@ -10,8 +10,9 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.decision.policy import Intent
+from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.rules import Reason
-from selfrelease.decision.verdict import Rollback, Verdict
+from selfrelease.decision.verdict import Verdict
 from selfrelease.git.objects import MergeConflictError, merged_tree, store_files, write_commit, write_tree
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, update_refs
 from selfrelease.git.snapshot import Snapshot

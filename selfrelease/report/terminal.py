@@ -53,6 +53,10 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
     rerun, git = [*program, *again], shlex.join(["git", *program[1:]])
     codes = {reason.code for reason in verdict.reasons}
     commit, base = (str(each)[:12] for each in (verdict.commit, verdict.base))
+    if "secret" in codes and verdict.reasons[0].message.startswith("It adds"):
+        return f"{git} rebase --interactive {base} {shlex.quote(verdict.branch)}   # to edit that commit"
+    if "unpublished" in codes:
+        return f"{shlex.join([*rerun, '--publish-main'])}   # if those commits may be published"
     if verdict.outcome == "discard" and applied and verdict.mode == "release":
         return f"{shlex.join([*program, 'restore', verdict.branch])}   # to work on it again"
     if verdict.outcome == "discard":
@@ -63,6 +67,8 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
         )
     if "conflict" in codes:
         return f"{git} switch {shlex.quote(verdict.branch)} && {git} merge {base}"
+    if "branch-moved" in codes:
+        return f"{shlex.join(rerun)}   # once the branch is in step"
     if codes & {"no-evidence", "blind"}:
         return shlex.join([*program, "run", verdict.branch])
     if verdict.outcome == "promote" and applied:

@@ -7,9 +7,10 @@ from typing import Any
 from selfrelease.core.text import counted, some_of
 from selfrelease.core.trial import SIDES
 from selfrelease.decision.flips import Flips
+from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.statistics import wilson_interval
 from selfrelease.decision.trials import CaseTrials
-from selfrelease.decision.verdict import Comparison, Effort, RefusalCount, Rollback, Usage, Verdict
+from selfrelease.decision.verdict import Comparison, Effort, RefusalCount, Usage, Verdict
 
 MOST_REFUSALS_SHOWN = 3
 

@@ -14,7 +14,6 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.project import Project
 from selfrelease.core.cache import Cache
 from selfrelease.core.errors import InputError, SelfreleaseError
-from selfrelease.core.scrubber import Scrubber
 from selfrelease.decision.verdict import Usage
 from selfrelease.llm.budget import Budget
 from selfrelease.llm.engine import Engine
@@ -51,11 +50,9 @@ class Session:
     ) -> None:
         self.project, self.options, self.progress = project, options, progress or Progress()
         self.budget = Budget(project.config.prices, options.max_calls, options.budget_usd)
+        self.scrubber, self.concurrency = project.scrubber, Concurrency()
         self.engine = Engine(project.config.engine, self.budget, options.model)
         self.cache = Cache(project.cache_folder, project.config.cache_mb, self.progress.warn)
-        self.scrubber, self.concurrency = Scrubber(), Concurrency()
-        for name in project.config.engine.key_variables & os.environ.keys():
-            self.scrubber.add(name, os.environ[name])
         self._upstreams: dict[Endpoint, Upstream] = {}
         self.backend: Backend | None = None
         """Chosen when the first tree is about to run."""
@@ -70,7 +67,7 @@ class Session:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, SelfreleaseError):  # it is about to be printed
-            error.args = self.scrubber.scrub(error.args)
+            error.args = self.scrubber.mask(error.args)
         if self.cluster:
             self.cluster.close()
         self.cache.close()

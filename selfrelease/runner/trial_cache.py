@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from selfrelease.core.cache import Cache
-from selfrelease.core.scrubber import Scrubber
+from selfrelease.core.scrubber import Scrubber, can_be_restored
 from selfrelease.core.trial import Trial
 
 SAVE_SECONDS = 0.25
@@ -35,7 +35,9 @@ class TrialCache:
         """What may not happen again is not kept: a fault, a refusal, a timeout or a provider's bad spell."""
         timed_out = trial.failure and trial.failure.kind == "timeout"
         if not (trial.fault or timed_out or trial.refusals or trial.met_a_bad_spell):
-            self._unsaved[self._keys[place]] = _encoder.encode(trial.to_json(self._scrubber)).encode()
+            stored = _encoder.encode(trial.to_json(self._scrubber))
+            if can_be_restored(stored):
+                self._unsaved[self._keys[place]] = stored.encode()
         if trial.trace or time.monotonic() - self._saved_at > SAVE_SECONDS:
             self.save()
 

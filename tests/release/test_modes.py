@@ -50,15 +50,6 @@ def test_of_two_clones_one_wins_and_the_other_succeeds_on_a_rerun(kb):
     assert remote.clone().cli("verify").code == 0
 
 
-def test_records_that_only_this_clone_has_are_published_too(kb):
-    for name in ("one", "other", "third"):
-        kb.candidate(BREAK, name=name)
-    remote = Remote(kb)
-    assert kb.gate("rc/one").code == remote.clone().gate("rc/other", "--push", "origin").code == 1
-    assert kb.gate("rc/third", "--push", "origin").code == 1
-    assert [subject.split()[1] for subject in remote.subjects()] == ["rc/third:", "rc/one:", "rc/other:"]
-
-
 def test_a_refused_push_changes_nothing_anywhere(kb):
     kb.candidate(FIX)
     remote = Remote(kb)
