@@ -107,9 +107,9 @@ def test_mains_replies_are_not_bought_again_by_the_next_run(empty, api, model):
     empty.commit({"prompts/system.md": "One.", "evals/cases/a.jsonl": [{"input": "a", "expected": "ok"}]})
     _, actions = on_github(empty, api)
     for name in ("two", "three"):
-        assert codes(
-            actions.run("release", "workflow_run", pushed(empty, {"prompts/system.md": name}, name))
-        ) == [0, 1]
+        event = pushed(empty, {"prompts/system.md": name}, name, kind="refactor")
+        assert codes(actions.run("release", "workflow_run", event)) == [0, 0]
+        empty.git("pull", "-q", "origin", "main")
     assert [request.system for request in model.requests] == ["One.", "two", "three"]
 
 
