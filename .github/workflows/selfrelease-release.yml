@@ -12,6 +12,8 @@ on: # zizmor: ignore[dangerous-triggers] the job that can write runs no code of 
         required: true
       approve:
         description: Its commit id, to vouch for what the gate cannot test
+      not_secret:
+        description: Each FILE:LINE that only looks like a credential, with spaces between
 
 permissions: {}
 
@@ -49,12 +51,15 @@ jobs:
       - name: Run the cases
         env:
           APPROVE: ${{ inputs.approve }}
+          NOT_SECRET: ${{ inputs.not_secret }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           OPENAI_BASE_URL: ${{ vars.OPENAI_BASE_URL }}
           SELFRELEASE_MODEL: ${{ vars.SELFRELEASE_MODEL }}
         run: |
+          read -ra places <<< "$NOT_SECRET"
           selfrelease gate --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
-            ${APPROVE:+--approve "$APPROVE"} -- "$BRANCH" || test -e "$RUNNER_TEMP/results/verdict.json"
+            ${APPROVE:+--approve "$APPROVE"} "${places[@]/#/--not-secret=}" -- "$BRANCH" \
+            || test -e "$RUNNER_TEMP/results/verdict.json"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: results

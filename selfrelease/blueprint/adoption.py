@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.case_files import read_rows
 from selfrelease.blueprint.peer_cases import EXPECTED
+from selfrelease.blueprint.selection import LITTER, is_env_file
 from selfrelease.blueprint.tables import plain
-from selfrelease.blueprint.working_copy import LITTER, is_private
 from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import is_within
@@ -28,22 +28,15 @@ class Code:
     include: list[str]
     pythonpath: list[str]
     python: str | None
-    untracked: list[str]
 
     @classmethod
     def behind(cls, repository: Repository, entry: str) -> "Code":
-        tracked, untracked = (_files(repository, kind) for kind in ("--cached", "--others"))
-        files = sorted(tracked + untracked)
+        files = _files(repository)
         module = entry.partition(":")[0]
         root = _import_root(files, module)
         include = [root] if root != "." else sorted(_reachable(repository, files, module.partition(".")[0]))
         python = next((path for path in USUAL_INTERPRETERS if (repository.folder / path).exists()), None)
-        return cls(
-            include,
-            [root],
-            python,
-            [path for path in untracked if any(is_within(path, each) for each in include)],
-        )
+        return cls(include, [root], python)
 
 
 def guess_columns(name: str, content: bytes, given: Mapping[str, str]) -> dict[str, str]:
@@ -61,17 +54,13 @@ def guess_columns(name: str, content: bytes, given: Mapping[str, str]) -> dict[s
     return {**guesses, **given}
 
 
-def _files(repository: Repository, kind: str) -> list[str]:
-    paths = os.fsdecode(repository.run("ls-files", "-z", kind, "--exclude-standard")).split("\0")
-    unwanted = LITTER | {"venv"}
-    return [
+def _files(repository: Repository) -> list[str]:
+    listing = repository.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return sorted(
         path
-        for path in paths
-        if path
-        and not unwanted.intersection(path.split("/"))
-        and not is_private(path)
-        and not layout.locate(path)
-    ]
+        for path in os.fsdecode(listing).split("\0")
+        if path and not (LITTER.intersection(path.split("/")) or is_env_file(path) or layout.locate(path))
+    )
 
 
 def _import_root(files: list[str], module: str) -> str:

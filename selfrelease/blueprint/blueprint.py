@@ -1,5 +1,6 @@
 """One blueprint as it stands in one tree."""
 
+import contextlib
 import fnmatch
 import posixpath
 import re
@@ -13,6 +14,7 @@ from selfrelease.blueprint.cases import Case, require_unique_ids
 from selfrelease.blueprint.credential_check import CredentialCheck
 from selfrelease.blueprint.documents import InvisibleCharacterError, ModelT, check_size, decode
 from selfrelease.blueprint.json_files import json_value
+from selfrelease.blueprint.originals import find_originals
 from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
 from selfrelease.blueprint.strays import refuse_strays
 from selfrelease.blueprint.yaml_files import load_yaml
@@ -160,7 +162,28 @@ class Blueprint:
 
     def runtime_in(self, snapshot: Snapshot) -> Snapshot:
         """The files of a tree that this blueprint may see while it runs."""
-        return snapshot.where(lambda path: self.owns(path) and layout.is_runtime(path))
+        hidden = self.hidden
+        return snapshot.where(lambda path: self.owns(path) and layout.is_runtime(path) and path not in hidden)
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        """The originals of every blueprint's cases. They hold the answers, and the sealed cases too."""
+        hidden: set[str] = set()
+        if self.settings.include:
+            outside = self.snapshot.where(lambda path: self.owns(path) and not layout.locate(path))
+            for name in layout.blueprints_in(self.snapshot.entries):
+                with contextlib.suppress(InputError):  # `validate` reports a blueprint that cannot be read
+                    each = self if name == self.name else Blueprint(name, self.snapshot)
+                    hidden |= each._originals(outside)
+        return hidden
+
+    def _originals(self, files: Snapshot) -> set[str]:
+        named = self.settings.copied_from
+        if named is not None and all(path in self.snapshot for path in named):
+            return set(named)
+        copies = self.files(layout.CASES) | self.files(layout.HOLDOUT)
+        cases = [*self.cases, *self.cases_in(layout.HOLDOUT)]
+        return find_originals(files, copies, cases, self.settings.columns).union(named or ())
 
     @cached_property
     def unsealed(self) -> Snapshot:

@@ -15,6 +15,7 @@ from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
 
 JSON, YAML = (".jsonl", ".ndjson", ".json"), (".yaml", ".yml")
+CASE_SUFFIXES = (*JSON, *YAML, *TABLES)
 WRAPPERS = ("cases", "tests")
 
 

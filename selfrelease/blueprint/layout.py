@@ -26,6 +26,13 @@ CASES, TESTS, HOLDOUT = "evals/cases", "evals/tests", "evals/holdout"
 
 NOTES_GLOB = f"{BLUEPRINTS}/*/{INTENTS}/*.notes/**"
 
+_DEPENDENCY_FILE = re.compile(
+    r"(.*/)?(requirements/[^/]*|[^/]*(requirements|constraints)[^/]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)"
+    r"|pipfile|environment\.ya?ml|package\.json|[^/]*[.-]lock(\.json|\.ya?ml|b)?|pylock[^/]*\.toml"
+    r"|npm-shrinkwrap\.json|go\.(mod|sum)|cargo\.toml|gemfile|\.python-version)",
+    re.IGNORECASE,
+)
+
 
 def folder_of(blueprint: str) -> str:
     return f"{BLUEPRINTS}/{blueprint}"
@@ -59,6 +66,10 @@ def is_in_intents(path: str) -> bool:
 
 def is_test_file(inner_path: str) -> bool:
     return bool(re.fullmatch(rf"{TESTS}/(.+/)?(test_[^/]*|[^/]*_test)\.py", inner_path))
+
+
+def is_dependency_file(path: str) -> bool:
+    return bool(_DEPENDENCY_FILE.fullmatch(path))
 
 
 def notes_folder(intent_path: str) -> str:

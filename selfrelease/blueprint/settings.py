@@ -61,6 +61,8 @@ class GateSettings(Policy):
     rubric: str | None = None
     columns: dict[str, str] = {}
     include: RepositoryPaths = []
+    copied_from: RepositoryPaths | None = None
+    """The file that `init` copied the cases from. With None, it is found by its content."""
     pythonpath: RepositoryPaths = []
     python: str | None = None
     timeout: float = Field(30, gt=0)

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.case_files import JSON, YAML, input_columns, is_case_file, read_rows
+from selfrelease.blueprint.case_files import CASE_SUFFIXES, JSON, YAML, input_columns, is_case_file, read_rows
 from selfrelease.blueprint.cases import FIELDS, Case
 from selfrelease.blueprint.documents import MAX_FILE_BYTES
 from selfrelease.blueprint.peer_cases import EXPECTED
 from selfrelease.blueprint.python_files import Mentions, defines_tests
-from selfrelease.blueprint.tables import TABLES, plain
+from selfrelease.blueprint.tables import plain
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import SUBMODULE, SYMLINK, Snapshot, is_within
 
@@ -70,7 +70,7 @@ def _has_a_role(path: str) -> bool:
 
 def _may_be_stray(path: str) -> bool:
     file = PurePosixPath(path.lower())
-    known = file.suffix in (".py", *JSON, *YAML, *TABLES, *PROSE, *SPREADSHEETS) or _is_script_test(path)
+    known = file.suffix in (".py", *CASE_SUFFIXES, *PROSE, *SPREADSHEETS) or _is_script_test(path)
     return known and file.stem != "readme" and not file.name.startswith("~$")
 
 
@@ -140,6 +140,6 @@ def _stem(path: str) -> str:
 def _fix_for_cases(path: str) -> str:
     file = PurePosixPath(path)
     home = layout.HOLDOUT if "holdout" in path.lower() else layout.CASES
-    if file.suffix.lower() in (*JSON, *YAML, *TABLES):
+    if file.suffix.lower() in CASE_SUFFIXES:
         return f"Move it to {home}/{file.name.lstrip('.')}"
     return f"Save it as .jsonl, .yaml or .csv in {home}/"

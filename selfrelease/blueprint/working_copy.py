@@ -1,41 +1,57 @@
 """The blueprints as they stand on disk, committed or not."""
 
+import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.project import Project, blueprint_names
-from selfrelease.git.objects import uncommitted_paths, with_files_on_disk
-from selfrelease.git.snapshot import Snapshot
-
-LITTER = {"__pycache__", "node_modules", ".venv", ".pytest_cache", ".DS_Store"}
+from selfrelease.blueprint.blueprint import matches
+from selfrelease.blueprint.credential_check import CredentialCheck
+from selfrelease.blueprint.documents import check_size
+from selfrelease.blueprint.project import Project
+from selfrelease.blueprint.selection import Selection, select_files
+from selfrelease.blueprint.settings import GateSettings
+from selfrelease.blueprint.yaml_files import load_yaml
 
 
 @dataclass(frozen=True)
 class WorkingCopy:
     head: str
-    snapshot: Snapshot
-    left_out: list[str]
-    """Uncommitted files of no blueprint, and .env files. A candidate is kept for ever, secrets and all."""
+    files: Selection
+    check: CredentialCheck
 
     @classmethod
-    def of(cls, project: Project) -> "WorkingCopy":
+    def of(cls, project: Project, not_secret: Sequence[str] = (), scope: Sequence[str] = ()) -> "WorkingCopy":
+        """An untracked file of any kind is taken if `scope` names it, and not by a pattern."""
         repository = project.repository
-        uncommitted = [
-            path for path in uncommitted_paths(repository) if not LITTER.intersection(path.split("/"))
-        ]
-        edits = [path for path in uncommitted if not is_private(path)]
+        settings = _settings_on_disk(project)
+        included = [pattern for each in settings for pattern in each.include]
+        variables = project.secret_variables.union(*(each.env for each in settings))
         head = repository.commit_of("HEAD") or project.main_tip()
-        in_folders = with_files_on_disk(repository, head, [path for path in edits if layout.locate(path)])
-        owners = [Blueprint(name, in_folders) for name in blueprint_names(in_folders)]
-        taken = {
-            path
-            for path in edits
-            if path == layout.CONFIG or layout.locate(path) or any(owner.owns(path) for owner in owners)
-        }
-        left_out = [path for path in uncommitted if path not in taken]
-        return cls(head, with_files_on_disk(repository, head, sorted(taken)), left_out)
+        check = CredentialCheck(repository, variables, not_secret)
+
+        def belongs(path: str) -> bool:
+            return bool(path == layout.CONFIG or layout.locate(path)) or any(
+                matches(path, pattern) for pattern in included
+            )
+
+        folders = [".", *(each.as_posix() for each in _blueprint_folders(project))]
+        named = {posixpath.normpath(f"{folder}/{path}") for folder in folders for path in scope}
+        return cls(head, select_files(repository, head, belongs, check, named), check)
 
 
-def is_private(path: str) -> bool:
-    return path.rpartition("/")[2].startswith(".env")
+def _blueprint_folders(project: Project) -> list[Path]:
+    checkout = project.repository.folder
+    return [folder.relative_to(checkout) for folder in checkout.glob(f"{layout.BLUEPRINTS}/*")]
+
+
+def _settings_on_disk(project: Project) -> list[GateSettings]:
+    """They say which files belong, so they are read before any is written to git."""
+    settings = []
+    for path in (folder / layout.GATE_SETTINGS for folder in _blueprint_folders(project)):
+        file = project.repository.folder / path
+        if file.is_file() and not file.is_symlink():
+            check_size(str(path), file.stat().st_size)
+            settings.append(load_yaml(path.as_posix(), file.read_bytes()).as_(GateSettings))
+    return settings

@@ -8,15 +8,17 @@ from selfrelease.blueprint import layout, templates
 from selfrelease.blueprint.adoption import Code, guess_columns
 from selfrelease.blueprint.case_files import read_cases
 from selfrelease.blueprint.cases import require_unique_ids
+from selfrelease.blueprint.credential_check import CredentialCheck
 from selfrelease.blueprint.documents import Document, check_size
 from selfrelease.blueprint.project import Project, blueprint_names
+from selfrelease.blueprint.selection import select_files
 from selfrelease.blueprint.settings import BlueprintSpec
 from selfrelease.blueprint.splits import split_file
 from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.cli.console import say
-from selfrelease.cli.options import open_project, program, start_folder
+from selfrelease.cli.options import not_secret_option, open_project, program, start_folder
 from selfrelease.core.errors import InputError
-from selfrelease.core.text import counted
+from selfrelease.core.text import counted, some_of
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot, is_within
 from selfrelease.github.setup import WORKFLOWS, check_action, installed_from, workflow_files
@@ -61,6 +63,7 @@ FIRST_REQUEST = (
     help="Also commit the workflows for this way of working. Alone, it means release. May be repeated.",
 )
 @click.option("--action", metavar="OWNER/REPO@COMMIT", help="Where those workflows get selfrelease from.")
+@not_secret_option
 def command(
     name: str | None,
     template: str | None,
@@ -71,6 +74,7 @@ def command(
     scorer: str,
     github: tuple[str, ...],
     action: str | None,
+    not_secret: tuple[str, ...],
 ) -> None:
     """Start a knowledge base, or adopt an existing agent. Commits a new blueprint NAME.
 
@@ -81,7 +85,7 @@ def command(
     check_action(action)
     existing = _blueprints_here() if github and not (template or entry or cases) else []
     if not existing or name not in (None, *existing):
-        existing = [_add_blueprint(name, template, entry, cases, holdout, column, scorer)]
+        existing = [_add_blueprint(name, template, entry, cases, holdout, column, scorer, not_secret)]
     if github:
         if "evolve" in github and len(existing) > 1 and name is None:
             raise InputError(
@@ -116,6 +120,7 @@ def _add_blueprint(
     holdout: float | None,
     column: tuple[str, ...],
     scorer: str,
+    not_secret: tuple[str, ...],
 ) -> str:
     if entry and template:
         raise InputError("--entry adopts your agent, so it takes no --template", "Leave one out.")
@@ -131,11 +136,13 @@ def _add_blueprint(
     repository = open_or_create(start_folder())
 
     settings: dict[str, object] = {"scorer": scorer, "columns": columns}
-    adopted: list[str] = []
+    check, original, include = CredentialCheck(repository, (), not_secret), _place_of(repository, cases), []
+    if cases:  # under its own name, since a split moves its lines
+        check.require_none({original or cases.name: (start_folder() / cases).read_bytes()})
     if spec.entry:
-        code = _adopt(repository, spec.entry, cases)
+        code = Code.behind(repository, spec.entry)
         settings |= {"include": code.include, "pythonpath": code.pythonpath, "python": code.python}
-        files, adopted = {layout.SPEC: dump_yaml({"entry": spec.entry})}, code.untracked
+        files, include = {layout.SPEC: dump_yaml({"entry": spec.entry})}, code.include
     elif template == "support":
         files = templates.example(template)
     elif template == "prompt" and not cases:
@@ -145,11 +152,27 @@ def _add_blueprint(
     else:
         files = templates.toolbox()
     if cases or entry:
+        settings["copied_from"] = [original] if original else None
         files |= {**case_files, layout.GATE_SETTINGS: templates.agent_settings(settings)}
+
+    head = repository.commit_of("HEAD")
+    adopts = include if head else [*include, layout.CONFIG]
+    adopted = select_files(
+        repository,
+        head,
+        lambda path: path != original and any(is_within(path, each) for each in adopts),
+        check,
+    )
     blueprint = add_blueprint(repository, name, files, adopted)
 
     branch, main = repository.current_branch(), Project.open(repository).main_branch
     say(f"Committed {blueprint.folder} on {branch}, with {counted(len(blueprint.cases), 'case')}.")
+    if edited := sorted({*adopted.taken}.difference(adopted.new)):
+        say(f"Took your uncommitted edits to {some_of(edited, 10)}.")
+    for remark in adopted.remarks():
+        say(remark)
+    if original and blueprint.owns(original):
+        say(f"The agent cannot see {original}. Edit the copy in {blueprint.path(layout.EVALS)}/.")
     if blueprint.has_holdout:
         sealed = counted(len(blueprint.cases_in(layout.HOLDOUT)), "more case")
         say(f"Sealed {sealed} in {layout.HOLDOUT}/. Only `selfrelease holdout` runs them.")
@@ -188,11 +211,8 @@ def _case_files(
     return {f"{layout.CASES}/{name}": development, f"{layout.HOLDOUT}/{name}": sealed}, columns
 
 
-def _adopt(repository: Repository, entry: str, cases: Path | None) -> Code:
-    code = Code.behind(repository, entry)
-    original = (start_folder() / cases).resolve() if cases else None
-    if original and original.is_relative_to(repository.folder):
-        place = str(original.relative_to(repository.folder))
-        if any(is_within(place, path) for path in code.include):
-            say(f"Warning: the agent can read {place}, answers and all. Remove it, now that it is copied.")
-    return code
+def _place_of(repository: Repository, file: Path | None) -> str | None:
+    """Its path from the repository's root, if it is in there."""
+    if file and (whole := (start_folder() / file).resolve()).is_relative_to(repository.folder):
+        return whole.relative_to(repository.folder).as_posix()
+    return None

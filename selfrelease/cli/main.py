@@ -76,9 +76,11 @@ class _Commands(click.Group):
 
 
 def _complain(error: SelfreleaseError) -> int:
+    from selfrelease.core.scrubber import Scrubber
     from selfrelease.report.text import one_line
 
-    click.echo(f"{click.style('error:', fg='red', bold=True)} {one_line(str(error), 2000)}", err=True)
+    message = Scrubber().mask(str(error))  # it may quote a line of a file
+    click.echo(f"{click.style('error:', fg='red', bold=True)} {one_line(message, 2000)}", err=True)
     return error.exit_code
 
 

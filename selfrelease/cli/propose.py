@@ -114,12 +114,14 @@ def _refuse_mixed_modes(
         raise InputError("-m and --kind describe your own edits", "Add --from-worktree.")
 
 
-def _propose_edits(intent: Intent, blueprint: str | None) -> str:
+def _propose_edits(intent: Intent, blueprint: str | None, not_secret: tuple[str, ...] = ()) -> str:
     project = open_project()
-    edits = WorkingCopy.of(project)
+    edits = WorkingCopy.of(project, not_secret, intent.scope)
     branch = from_worktree(project, edits, intent, blueprint)
-    if edits.left_out:
-        say(f"Left out, as part of no blueprint or as private: {some_of(edits.left_out, 5)}")
+    for remark in edits.files.remarks():
+        say(remark)
+    if edits.files.outside:
+        say(f"Left out, as part of no blueprint: {some_of(edits.files.outside, 5)}.")
     return branch
 
 

@@ -1,11 +1,19 @@
+from collections.abc import Sequence
+
 import click
 from rich.text import Text
 
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, choose_blueprint
 from selfrelease.blueprint.working_copy import WorkingCopy
-from selfrelease.cli.console import show, show_json
-from selfrelease.cli.options import blueprint_option, json_option, open_session, work_options
+from selfrelease.cli.console import say, show, show_json
+from selfrelease.cli.options import (
+    blueprint_option,
+    json_option,
+    not_secret_option,
+    open_session,
+    work_options,
+)
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.release.main_passes import remember_run
@@ -20,15 +28,18 @@ from selfrelease.runner.suite import Suite
 @click.command("run")
 @click.argument("ref", required=False)
 @blueprint_option
+@not_secret_option
 @json_option
 @work_options
-def command(ref: str | None, blueprint: str | None, as_json: bool, options: Options) -> None:
+def command(
+    ref: str | None, blueprint: str | None, not_secret: tuple[str, ...], as_json: bool, options: Options
+) -> None:
     """Run the cases on a commit or the working tree.
 
     Without REF, uncommitted edits count. Exits with 0 even where cases fail.
     """
     with open_session(options) as session:
-        snapshot = snapshot_at(session.project, ref)
+        snapshot = snapshot_at(session.project, ref, not_secret)
         chosen = Blueprint(choose_blueprint(snapshot, blueprint), snapshot)
         chosen.validate()
         with Harness(session, chosen) as harness:
@@ -49,10 +60,13 @@ def command(ref: str | None, blueprint: str | None, as_json: bool, options: Opti
         harness.require_scored(trials)
 
 
-def snapshot_at(project: Project, ref: str | None) -> Snapshot:
+def snapshot_at(project: Project, ref: str | None, not_secret: Sequence[str] = ()) -> Snapshot:
     repository = project.repository
     if ref is None and repository.checkout:
-        return WorkingCopy.of(project).snapshot
+        files = WorkingCopy.of(project, not_secret).files
+        for omission in files.omissions():
+            say(omission)
+        return files.snapshot
     commit = project.tip_of(ref or project.main_branch) or repository.commit_of(ref or "HEAD")
     if commit is None:
         raise InputError(f"There is no branch, tag or commit {ref!r}", "See `git branch` for the names.")

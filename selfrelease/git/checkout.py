@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from selfrelease.git.objects import scratch_index, stage, with_files_on_disk
+from selfrelease.git.objects import as_on_disk, scratch_index, stage
 from selfrelease.git.repository import GitError, Repository
 from selfrelease.git.snapshot import Snapshot
 
@@ -46,10 +46,11 @@ class Checkout:
         on_disk = self._as_on_disk(changed)
         matching = []
         for path in changed:
-            old, new, actual = (tree.entries.get(path) for tree in (self._before, self._after, on_disk))
+            old, new, in_index = (_identity(tree, path) for tree in (self._before, self._after, staged))
+            actual = on_disk.get(path)
             if actual not in (old, new, None):  # ignored files too, which read-tree would overwrite
                 raise DirtyCheckoutError(f"{path} has uncommitted changes")
-            if actual == new and staged.entries.get(path) == old:
+            if actual == new and in_index == old:
                 matching.append(path)
             self._refuse_file_in_the_way(path)
         if matching:
@@ -69,7 +70,11 @@ class Checkout:
             if name not in self._before and name not in self._after:
                 raise DirtyCheckoutError(f"the untracked {name} is in the way")
 
-    def _as_on_disk(self, paths: list[str]) -> Snapshot:
+    def _as_on_disk(self, paths: list[str]) -> dict[str, tuple[str, str]]:
         folder = self._repository.folder
         present = [path for path in paths if (folder / path).is_file() or (folder / path).is_symlink()]
-        return with_files_on_disk(self._repository, self._old, present).where(set(present).__contains__)
+        return as_on_disk(self._repository, self._old, present)
+
+
+def _identity(tree: Snapshot, path: str) -> tuple[str, str] | None:
+    return tree.entries[path][:2] if path in tree else None

@@ -60,15 +60,6 @@ def write_tree(snapshot: Snapshot) -> str:
         return snapshot.repository.text("write-tree", environment=index)
 
 
-def uncommitted_paths(repository: Repository) -> list[str]:
-    """Edited, deleted and untracked files, less the ignored ones."""
-    if repository.checkout is None:
-        raise InputError("A bare repository has no working tree", "Name a branch or a commit.")
-    flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
-    status = repository.run("status", *flags, environment={"GIT_OPTIONAL_LOCKS": "0"})
-    return sorted({os.fsdecode(row[3:]) for row in status.split(b"\0") if row and not row.endswith(b"/")})
-
-
 def with_files_on_disk(repository: Repository, commit: str | None, paths: Sequence[str]) -> Snapshot:
     """A commit's files, with these paths as they are in the checkout."""
     with scratch_index() as index:
@@ -77,9 +68,19 @@ def with_files_on_disk(repository: Repository, commit: str | None, paths: Sequen
         return Snapshot.of(repository, repository.text("write-tree", environment=index))
 
 
-def stage(repository: Repository, paths: Sequence[str], index: Mapping[str, str]) -> None:
+def as_on_disk(repository: Repository, commit: str, paths: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """The mode and the id that each of these files would get. Nothing is written, as they may be private."""
+    with scratch_index() as index:
+        repository.run("read-tree", commit, environment=index)
+        stage(repository, paths, index, "--info-only")
+        listing = os.fsdecode(repository.run("ls-files", "-z", "--stage", environment=index))
+    rows, wanted = (row.partition("\t") for row in listing.split("\0")), set(paths)
+    return {path: (details[:6], details.split()[1]) for details, _, path in rows if path in wanted}
+
+
+def stage(repository: Repository, paths: Sequence[str], index: Mapping[str, str], *more_flags: str) -> None:
     listing = os.fsencode("".join(path + "\0" for path in paths))
-    flags = ("--add", "--remove", "--replace", "-z", "--stdin")
+    flags = ("--add", "--remove", "--replace", *more_flags, "-z", "--stdin")
     repository.run("update-index", *flags, stdin=listing, environment=index)
 
 

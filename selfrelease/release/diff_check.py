@@ -22,12 +22,6 @@ from selfrelease.release.engine_change import engine_changes
 from selfrelease.runner.runner import SOURCE_SUFFIXES
 
 _TRAILER = re.compile(r"^\s*Selfrelease-[\w-]*\s*:", re.IGNORECASE | re.MULTILINE)
-_DEPENDENCY_FILE = re.compile(
-    r"(.*/)?(requirements/[^/]*|[^/]*(requirements|constraints)[^/]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)"
-    r"|pipfile|environment\.ya?ml|package\.json|[^/]*[.-]lock(\.json|\.ya?ml|b)?|pylock[^/]*\.toml"
-    r"|npm-shrinkwrap\.json|go\.(mod|sum)|cargo\.toml|gemfile|\.python-version)",
-    re.IGNORECASE,
-)
 _ACTS_ON_TOOLS = ("conftest.py", ".gitattributes", ".gitmodules")
 
 
@@ -92,6 +86,8 @@ def check_diff(candidate: Candidate, *, approved: bool, outside_is_free: bool = 
             doubts |= {} if outside_is_free else {path: "belongs to no blueprint"}
         elif doubt := _untestable(candidate, path):
             doubts.setdefault(path, doubt)
+        elif any(path in owner.hidden for owner in owners):
+            doubts[path] = "is the original of the cases, and only the copy in evals/ counts"
 
     reasons = [*_forgeries(candidate), *_out_of_scope(candidate, set(doubts))]
     if doubts and not approved:
@@ -147,7 +143,7 @@ def _only_adds_tests(main: Blueprint, candidate: Blueprint, inner: str) -> bool:
 
 def doubt_about(path: str) -> str | None:
     """Why a file of this name needs a person's approval, whatever it holds."""
-    if _DEPENDENCY_FILE.fullmatch(path):
+    if layout.is_dependency_file(path):
         return "both sides run with the same installed packages"
     if posixpath.basename(path).lower() in _ACTS_ON_TOOLS:
         return "changes how git or pytest behaves"
@@ -163,7 +159,7 @@ def doubt_about(path: str) -> str | None:
 
 def _sets_packages(candidate: Candidate, path: str) -> bool:
     """Whether it is a dependency file of a blueprint: its own, or one in a folder above its code."""
-    if not _DEPENDENCY_FILE.fullmatch(path):
+    if not layout.is_dependency_file(path):
         return False
     folder = posixpath.dirname(path).removesuffix("requirements").rstrip("/") or "."
     for blueprint in (Blueprint(name, candidate.before) for name in blueprint_names(candidate.before)):

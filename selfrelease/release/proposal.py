@@ -9,6 +9,7 @@ from pathlib import Path
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.credential_check import CredentialError
 from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project, blueprint_names, choose_blueprint
 from selfrelease.blueprint.working_copy import WorkingCopy
@@ -46,6 +47,8 @@ def make_candidate(
             break
     folder = layout.notes_folder(intent_path)
     files = {f"{folder}/{path}": text.encode(errors="replace") for path, text in (notes or {}).items()}
+    version.credential_check.require_none({"message": intent.summary.encode(errors="replace")})
+    version.credential_check.require_none({intent_path: declaration, **files})
     tree = version.snapshot.where(lambda path: not is_within(path, folder))
     tree |= store_files(repository, {intent_path: declaration, **files})
     message = f"Propose {intent.kind}: {one_line(intent.summary, 200)}\n"
@@ -64,18 +67,19 @@ def from_worktree(project: Project, edits: WorkingCopy, intent: Intent, blueprin
     """A person's edits, and any commits that the checkout has beyond main, as a candidate."""
     repository = project.repository
     repository.require_identity()
+    edits.check.require_none({"message": intent.summary.encode(errors="replace")})
     fork = repository.optional_text("merge-base", project.main_tip(), edits.head) or project.main_tip()
-    before = Snapshot.of(repository, fork)
+    before, on_disk = Snapshot.of(repository, fork), edits.files.snapshot
+    if alarms := edits.check.in_commits(edits.head, fork):
+        raise CredentialError(alarms)
     # The new intent takes the place of any that the checkout has.
-    proposed = edits.snapshot.where(lambda path: not layout.is_intent(path)) | before.where(layout.is_intent)
+    proposed = on_disk.where(lambda path: not layout.is_intent(path)) | before.where(layout.is_intent)
     changed = proposed.changed_from(before)
     if not changed:
-        raise InputError(
-            "There are no edits to propose",
-            f"No blueprint owns {some_of(edits.left_out)}: see `include` in evals/gate.yaml."
-            if edits.left_out
-            else "Change a file that belongs to a blueprint first.",
-        )
+        outside = edits.files.outside
+        unowned = f"No blueprint owns {some_of(outside)}: see `include` in evals/gate.yaml."
+        fixes = " ".join([*edits.files.omissions(), *([unowned] if outside else [])])
+        raise InputError("There are no edits to propose", fixes or "Change a file of a blueprint first.")
     both = before | proposed
     touched = [name for name in blueprint_names(both) if any(map(Blueprint(name, both).owns, changed))]
     name = touched[0] if len(touched) == 1 and blueprint is None else choose_blueprint(both, blueprint)

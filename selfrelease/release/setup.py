@@ -6,6 +6,7 @@ from pathlib import Path
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import USUAL_MAINS
+from selfrelease.blueprint.selection import Selection
 from selfrelease.blueprint.templates import config_file
 from selfrelease.core.errors import InputError
 from selfrelease.git.objects import stage, store_files, with_files_on_disk, write_commit, write_tree
@@ -23,9 +24,9 @@ def open_or_create(folder: Path, environment: Mapping[str, str] | None = None) -
 
 
 def add_blueprint(
-    repository: Repository, name: str, files: Mapping[str, bytes], adopted: Sequence[str] = ()
+    repository: Repository, name: str, files: Mapping[str, bytes], adopted: Selection | None = None
 ) -> Blueprint:
-    """Commits the blueprint's files and the untracked ones that it adopts. Other edits stay uncommitted."""
+    """Commits the blueprint's files, and the agent's that it adopts. Other edits stay uncommitted."""
     branch, head = _checked_out(repository)
     folder = layout.folder_of(layout.check_name(name))
     if (repository.folder / folder).exists():
@@ -34,9 +35,11 @@ def add_blueprint(
     if not (repository.folder / layout.CONFIG).exists():
         main = next((each for each in USUAL_MAINS if repository.branch_tip(each)), branch)
         new[layout.CONFIG] = config_file(main)
-    taken = [*adopted, *([] if layout.CONFIG in new or head else [layout.CONFIG])]
     written = store_files(repository, new)
-    blueprint = Blueprint(name, with_files_on_disk(repository, head, taken) | written)
+    others, taken = (
+        (adopted.snapshot, adopted.taken) if adopted else (with_files_on_disk(repository, head, []), [])
+    )
+    blueprint = Blueprint(name, others | written)
     blueprint.validate()
     _commit(repository, branch, head, blueprint.snapshot, written, taken, f"Add the blueprint {name}")
     return blueprint

@@ -11,12 +11,15 @@ import pytest
 from tests.docs.reference import reference
 from tests.support import improving, vowels
 from tests.support.agents import support_agent
-from tests.support.knowledge_base import KnowledgeBase, invoke, jsonl
+from tests.support.credentials import all_objects
+from tests.support.knowledge_base import DOUBLE_CASES, DOUBLE_WITH_A_BUG, FIX, KnowledgeBase, invoke, jsonl
+from tests.support.remote import Remote
 from tests.support.roles import by_role, fenced
 from tests.support.scripted_model import tool_call
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+SECRET = "open-sesame"
 ALREADY_DONE = "pip() { :; }; make() { :; }"
 """Installing the package, and running these tests."""
 
@@ -75,6 +78,21 @@ def with_the_demo(folder, model):
     invoke("demo", folder)
 
 
+def with_a_secret_in_the_trail(folder):
+    """It has no shape and is in no variable, so no guard knows it."""
+    kb = KnowledgeBase(folder)
+    kb.git("init", "-qb", "main")
+    kb.commit({"functions/double.py": DOUBLE_WITH_A_BUG, "evals/cases/double.jsonl": DOUBLE_CASES})
+    remote = Remote(kb)
+    leak = {"functions/double.py": f"def double(n):\n    raise ValueError({SECRET!r})\n"}
+    kb.gate(kb.candidate(leak, name="leak", message=f"Use {SECRET}"), "--push", "origin")
+    kb.gate(kb.candidate(FIX), "--push", "origin")
+    kb.gate(kb.candidate(leak, name="local"))
+    assert SECRET in all_objects(remote.clone())
+    (folder.parent / "secrets.txt").write_text(SECRET + "\n")
+    return kb, remote
+
+
 SET_UPS = {
     "README.md": with_a_support_model,
     "adopting.md": with_an_agent,
@@ -87,36 +105,56 @@ SET_UPS = {
 }
 
 
-def script_of(page):
+def scripts_of(page):
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return "".join(
-        code if language == "sh" else f"python - <<'END'\n{code}END\n" for language, code in blocks
-    )
+    return [code if language == "sh" else f"python - <<'END'\n{code}END\n" for language, code in blocks]
 
 
-GUIDES = [page for page in PAGES if script_of(page) and page.name != "benchmarks.md"]
-
-
-@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
-def test_the_commands_work(page, tmp_path, model):
-    folder = tmp_path / "work"
-    folder.mkdir()
-    SET_UPS[page.name](folder, model)
-    script = script_of(page).replace("http://127.0.0.1:11434/v1", model.url)
-    script = script.replace("# edit the agent, then:", f"echo '{improving.MENDED}' > support/agent.py")
+def run_in(folder, script):
     variables = {
         **os.environ,
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "TMPDIR": str(tmp_path),
+        "TMPDIR": str(folder.parent),
     }
-    done = subprocess.run(
-        ["bash", "-exc", f"{ALREADY_DONE}\n{script}"],
-        cwd=folder,
-        env=variables,
-        capture_output=True,
-        text=True,
-    )
+    command = ["bash", "-exc", f"{ALREADY_DONE}\n{script}"]
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "work").mkdir()
+    return tmp_path / "work"
+
+
+GUIDES = [page for page in PAGES if scripts_of(page) and page.name not in ("benchmarks.md", "security.md")]
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_the_commands_work(page, folder, model):
+    SET_UPS[page.name](folder, model)
+    script = "".join(scripts_of(page)).replace("http://127.0.0.1:11434/v1", model.url)
+    run_in(folder, script.replace("# edit the agent, then:", f"echo '{improving.MENDED}' > support/agent.py"))
+
+
+def test_a_secret_can_be_got_out_of_the_trail_and_selfrelease_out_of_the_repository(folder):
+    kb, remote = with_a_secret_in_the_trail(folder)
+    cleaning, removing = scripts_of(ROOT / "docs/security.md")
+    run_in(folder, cleaning)
+    clone = remote.clone()
+    assert SECRET not in all_objects(kb) + all_objects(clone)
+    assert [len(each.cli("log", "--json").json["decisions"]) for each in (kb, clone)] == [3, 2]
+    assert [clone.cli(*each).code for each in (["verify"], ["show", "leak"], ["restore", "leak"])] == [
+        0,
+        0,
+        0,
+    ]
+    run_in(folder, removing)
+    assert [each.git("for-each-ref", "--format=%(refname)").split() for each in (remote, kb)] == [
+        ["refs/heads/main"],
+        ["refs/heads/main", "refs/remotes/origin/main"],
+    ]
+    assert (kb.git("ls-files"), list(folder.glob(".git/selfrelease*"))) == ("", [])
 
 
 def test_the_reference_is_current():

@@ -9,12 +9,16 @@ import yaml
 
 from selfrelease.github.setup import WORKFLOWS, workflow_files
 from tests.support.actions import REPOSITORY, Actions, CommentApi
+from tests.support.credentials import credential
 from tests.support.improving import CASES, MENDED, NEGATED, UNSIGNED, engine, rewriting
 from tests.support.knowledge_base import BREAK, FIX
 from tests.support.machine import lacking
 from tests.support.remote import Remote
 
 ROOT = Path(__file__).parents[2]
+HALF_MENDED = (
+    "def answer(text):\n    n = int(text.split()[-1])\n    return str(2 * (abs(n) if n % 2 else n))\n"
+)
 EVERY_WAY = [word for way in WORKFLOWS for word in ("--github", way)]
 
 
@@ -103,6 +107,19 @@ def test_a_check_that_could_not_run_fails(kb, api):
     ]
 
 
+def test_a_credential_holds_the_release_until_a_person_clears_it(kb, api):
+    remote, actions = on_github(kb, api)
+    event = pushed(kb, {**FIX, "data/sample.txt": credential()})
+    jobs = actions.run("release", "workflow_run", event)
+    assert (codes(jobs), any(credential() in job.log + job.summary for job in jobs.values())) == (
+        [0, 3],
+        False,
+    )
+    inputs = {"branch": "rc/change", "not_secret": "blueprints/demo/data/sample.txt:1"}
+    assert codes(actions.run("release", "workflow_dispatch", inputs=inputs)) == [0, 0]
+    assert remote.tip("demo/v1") == remote.tip()
+
+
 def test_mains_replies_are_not_bought_again_by_the_next_run(empty, api, model):
     empty.commit({"prompts/system.md": "One.", "evals/cases/a.jsonl": [{"input": "a", "expected": "ok"}]})
     _, actions = on_github(empty, api)
@@ -117,11 +134,11 @@ def test_evolve_releases_from_a_job_that_cannot_write(empty, api, model):
     empty.commit(
         {"blueprint.yaml": "entry: agent:answer", "agent.py": UNSIGNED, "evals/cases/n.jsonl": CASES}
     )
-    model.script = engine(rewriting(NEGATED, MENDED))
+    model.script = engine(rewriting(NEGATED, HALF_MENDED, MENDED))
     remote, actions = on_github(empty, api)
     assert codes(actions.run("evolve", "schedule")) == [0, 0]
     assert remote.git("show", "main:blueprints/demo/agent.py") + "\n" == MENDED
-    assert (remote.tip("demo/v1"), len(remote.subjects())) == (remote.tip(), 2)
+    assert (remote.tip("demo/v2"), len(remote.subjects())) == (remote.tip(), 3)
     assert codes(actions.run("evolve", "schedule")) == [0, 0]
     assert remote.clone().cli("verify").code == 0
 
@@ -132,6 +149,10 @@ def test_a_run_of_evolve_that_holds_more_than_releases_is_refused(kb, api, model
     main = remote.tip()
     kb.commit({"/README.md": "Slipped in.\n"})
     assert kb.cli("evolve", "--out", tmp_path / "out").code == 0
+    done = remote.clone().cli("apply", tmp_path / "out", "--push", "origin")
+    assert (done.code, "unpublished" in done.err, remote.tip()) == (3, True, main)
+    kb.git("branch", "selfrelease/start", main)
+    kb.git("bundle", "create", tmp_path / "out/evolved.bundle", "--branches", "HEAD")
     done = remote.clone().cli("apply", tmp_path / "out", "--push", "origin")
     assert ("no unaided release" in done.complaint, remote.tip()) == (True, main)
 

@@ -77,10 +77,13 @@ class KnowledgeBase:
         created.git("init", "-q", "-b", "main")
         return created
 
-    def git(self, *arguments):
-        done = subprocess.run(["git", *map(str, arguments)], cwd=self.folder, capture_output=True, text=True)
+    def git_bytes(self, *arguments):
+        done = subprocess.run(["git", *map(str, arguments)], cwd=self.folder, capture_output=True)
         assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+        return done.stdout
+
+    def git(self, *arguments):
+        return self.git_bytes(*arguments).decode().replace("\r\n", "\n").strip()
 
     def path(self, name):
         return self.folder / (name[1:] if name.startswith("/") else f"blueprints/demo/{name}")

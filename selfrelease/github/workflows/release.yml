@@ -13,6 +13,8 @@ on: # zizmor: ignore[dangerous-triggers] the job that can write runs no code of 
         required: true
       approve:
         description: Its commit id, to vouch for what the gate cannot test
+      not_secret:
+        description: Each FILE:LINE that only looks like a credential, with spaces between
 
 permissions: {}
 
@@ -40,10 +42,13 @@ jobs:
       - name: Run the cases
         env:
           APPROVE: ${{ inputs.approve }}
+          NOT_SECRET: ${{ inputs.not_secret }}
 << steps.model() >>
         run: |
+          read -ra places << "<<<" >> "$NOT_SECRET"
           selfrelease gate --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
-            ${APPROVE:+--approve "$APPROVE"} -- "$BRANCH" || test -e "$RUNNER_TEMP/results/verdict.json"
+            ${APPROVE:+--approve "$APPROVE"} "${places[@]/#/--not-secret=}" -- "$BRANCH" \
+            || test -e "$RUNNER_TEMP/results/verdict.json"
 << steps.upload() >>
 
   apply:
