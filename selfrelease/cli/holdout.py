@@ -55,9 +55,7 @@ def _run_lines(run: HoldoutRun) -> list[Text]:
     lines.append(Text(looks + (" Each choice made by its score weakens it." if run.looks > 2 else "")))
     if run.overlap:
         lines.append(
-            Text(
-                f"  warning: {run.overlap:,} of its cases are development cases too. See `doctor`.", "yellow"
-            )
+            Text(f"  Left out {run.overlap:,} that the development set has too. `doctor` names them.")
         )
     return lines
 

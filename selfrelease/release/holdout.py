@@ -70,7 +70,7 @@ class HoldoutRun:
     looks: int
     is_new: bool
     overlap: int
-    """The sealed cases that are development cases too."""
+    """The sealed cases that are development cases too, and so are not scored."""
 
 
 def run_holdout(session: Session, commit: str, main: Blueprint) -> HoldoutRun:
@@ -80,11 +80,17 @@ def run_holdout(session: Session, commit: str, main: Blueprint) -> HoldoutRun:
         raise InputError(
             f"{main.name} has no sealed cases", f"Commit some under {main.path(layout.HOLDOUT)}/."
         )
-    overlap = len(in_both(main.cases, sealed))
+    known = {case.id for case in in_both(main.cases, sealed)}
+    sealed, overlap = [case for case in sealed if case.id not in known], len(known)
+    if not sealed:
+        raise InputError(
+            f"Every sealed case of {main.name} is a development case too",
+            "Remove each from one of the two sets.",
+        )
     model = main.spec.model or session.engine.default_model
     graded_by = main.files(layout.HOLDOUT) | main.files(layout.SCORERS) | main.runtime_in(main.snapshot)
     scoring = main.settings.model_dump(include={"scorer", "rubric", "columns"})
-    key = key_of(graded_by.digest(), scoring, model)
+    key = key_of(graded_by.digest(), scoring, model, *sorted(known))
     scores = recorded_scores(session.project, main.name)
     for position, score in enumerate(scores):
         if score.key == key:

@@ -74,3 +74,10 @@ def test_init_seals_each_answer_in_proportion(empty, name):
     assert Counter(case["passed"] for case in empty.results().values()) == {True: 7, False: 7}
     sealed = empty.cli("holdout", "--json").json
     assert (sealed["passed"], sealed["cases"], sealed["overlap"]) == (3, 6, 0)
+
+
+def test_a_sealed_case_that_is_also_a_development_case_is_not_scored(kb):
+    sealed = [{"id": f"s{n}", "function": "double", "args": [n], "expected": 2 * n} for n in (2, -7)]
+    kb.commit({"evals/holdout/a.jsonl": sealed})
+    score = kb.cli("holdout", "--json").json
+    assert (score["passed"], score["cases"], score["overlap"]) == (0, 1, 1)
