@@ -56,7 +56,13 @@ def listed(alarms: Sequence[Alarm]) -> str:
 
 
 def clearing_flags(alarms: Sequence[Alarm]) -> list[str]:
-    return [word for alarm in alarms[:MOST_LISTED] for word in ("--not-secret", alarm.place)]
+    places = dict.fromkeys(alarm.place for alarm in alarms[:MOST_LISTED])
+    return [word for place in places for word in ("--not-secret", place)]
+
+
+def key_variables() -> list[str]:
+    """The names of this process's variables that are named like a key."""
+    return sorted(filter(_NAMES_A_KEY.fullmatch, os.environ))
 
 
 class CredentialCheck:
@@ -69,7 +75,7 @@ class CredentialCheck:
         """
         self._repository, self._false_alarms = repository, FalseAlarms(repository)
         self._not_secret = set(map(_place_of, not_secret))
-        names = {*variables, *filter(_NAMES_A_KEY.fullmatch, os.environ)}
+        names = {*variables, *key_variables()}
         self._held = {
             part: f"the value of {name}"
             for name in sorted(names)
@@ -105,7 +111,11 @@ class CredentialCheck:
     ) -> list[Alarm]:
         if not found:
             return []
-        self._false_alarms.remember(each.fingerprint for each, _ in found if each.place in self._not_secret)
+        # An older commit may have had a real one on the line that a person has looked at.
+        newest = {each.place: each.commit for each, _ in reversed(found) if each.place in self._not_secret}
+        self._false_alarms.remember(
+            each.fingerprint for each, _ in found if (each.place, each.commit) in newest.items()
+        )
         self.cleared.update(each.fingerprint for each, text in found if text in self._false_alarms)
         old = before.read_many(filter(before.__contains__, paths)).values() if before else ()
         known = {each.text for content in old for _, each in self._credentials_in(content)}
@@ -115,7 +125,7 @@ class CredentialCheck:
                 first = alarms.setdefault(alarm.fingerprint, alarm)
                 if first.path == alarm.path:  # the newest commit's line, with the commit that brought it
                     alarms[alarm.fingerprint] = replace(first, commit=alarm.commit)
-        return list({alarm.place: alarm for alarm in alarms.values()}.values())
+        return list({(alarm.place, alarm.commit): alarm for alarm in alarms.values()}.values())
 
     def _found_in(self, path: str, content: bytes, commit: str | None = None) -> list[tuple[Alarm, str]]:
         return [

@@ -49,6 +49,7 @@ _IN_A_WORD = (string.ascii_letters + string.digits + "_-+/.=").encode()
 _WORDS_AS_RUNS = bytes(b"w"[0] if byte in _IN_A_WORD else b" "[0] for byte in range(256))
 _LONG_RUN = re.compile(b"w" * SHORTEST_WORD + b"w*")
 _CAPITAL_OR_DIGIT = re.compile("[A-Z0-9]")
+_HASH = re.compile("[0-9a-f-]+")
 _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _INSIDE_A_WORD = re.compile(r"((?<=\w)|(?<=\w[+-]))(?<!\\[nrt])(?<!%[0-9A-F]{2})", re.ASCII)
 _PLACEHOLDER = re.compile(r"(?i:example|placeholder|redacted|your[-_]|xxxxx)|(.)\1{7}|^\d+:[0-9a-f]+$")
@@ -96,7 +97,11 @@ def _tokens(text: str) -> Iterator[Credential]:
     """The shapes are tried only on long words that look random, which are few."""
     for word in _LONG_RUN.finditer(text.encode("ascii", "replace").translate(_WORDS_AS_RUNS)):
         start, end = word.span()
-        if end - start > LONGEST_WORD or not _looks_random(text[start:end]):
+        if (
+            end - start > LONGEST_WORD
+            or _HASH.fullmatch(text, start, end)
+            or not _looks_random(text[start:end])
+        ):
             continue
         for kind, shape in _shapes():
             for match in shape.finditer(text, max(start - CONTEXT_CHARACTERS, 0), end + 1):

@@ -1,7 +1,9 @@
 """`compare`: the gate's decision, on results that another harness made."""
 
+import os
 from pathlib import Path
 
+from selfrelease.blueprint.credential_check import key_variables
 from selfrelease.core.scrubber import Scrubber
 from selfrelease.core.text import counted, some_of
 from selfrelease.core.trial import SIDES, Score, Trial
@@ -19,7 +21,10 @@ NAME = "results"
 def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
     cases, not_compared, uneven = [], [], 0
     matched = match_results(base, candidate)
-    writer = TrialWriter(len(matched), Scrubber())
+    scrubber = Scrubber()
+    for name in key_variables():  # the other harness may have printed any of them
+        scrubber.add(name, os.environ[name])
+    writer = TrialWriter(len(matched), scrubber)
     overlap = any(case.old for case in matched)
     for case in matched:
         old, new, fault = case.old, case.new, case.fault

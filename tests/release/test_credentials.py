@@ -92,6 +92,23 @@ def test_a_false_alarm_is_cleared_for_that_content_in_every_clone(kb):
     assert "FILE:LINE" in clone.gate(other, "--not-secret", "double.py").complaint
 
 
+def test_clearing_a_line_does_not_clear_what_an_earlier_commit_had_there(kb):
+    branch = kb.candidate(WITH_A_TOKEN)
+    kb.git("switch", "-q", branch)
+    kb.commit({"functions/double.py": f"{DOUBLE}TOKEN = {credential(seed=1)!r}\n"})
+    assert [kb.gate(branch, "--not-secret", PLACE).verdict for _ in range(2)] == [["hold", "secret"]] * 2
+
+
+def test_compare_hides_the_keys_that_another_harness_printed(kb, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "made-up-value-17")
+    rows = {"/old.jsonl": True, "/new.jsonl": False}
+    kb.write(
+        {name: [{"id": "a", "passed": rows[name], "output": f"made-up-value-17 {TOKEN}"}] for name in rows}
+    )
+    shown = kb.cli("compare", *map(kb.path, rows)).out
+    assert "[$SHOP_API_KEY] [$found:github-token:" in shown
+
+
 def test_a_clearance_travels_from_a_dry_run_to_apply(kb, tmp_path):
     kb.candidate(WITH_A_TOKEN)
     remote = Remote(kb)
