@@ -33,8 +33,13 @@ SPENT_QUOTA = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_
 class Endpoint:
     url: str
     key_variable: str
+    """Empty where no key is named for this address."""
     key: str | None = field(repr=False)
     timeout: float
+    key_advice: str
+    """What to do if the key is missing or refused."""
+    is_the_shells: bool
+    """Whether the shell's OpenAI variables, such as OPENAI_ORG_ID, are meant for this address."""
 
 
 class Response(NamedTuple):
@@ -176,6 +181,12 @@ class Provider:
                 ) from None
             raise _RetryableError(f"cannot be reached ({error.__cause__ or error})") from None
         seconds, body = time.monotonic() - started, response.content
+        if response.has_redirect_location:
+            target = response.url.join(response.headers["location"]).copy_with(query=None)
+            raise OutageError(
+                f"{self.endpoint.url} redirects to {target}, and no redirect is followed",
+                "If that server is the right one, set its address as the endpoint.",
+            )
         if response.status_code != 200 and self.endpoint.key:  # the agent is about to see it
             body = body.replace(self.endpoint.key.encode(), b"[key]")
         reply = Reply(response.status_code, response.headers.get("content-type", "application/json"), body)
@@ -191,26 +202,40 @@ class Provider:
                 f"The quota at {self.endpoint.url} is spent: it {problem}", "Top it up, then rerun."
             )
         if reply.status == 401:
-            raise OutageError(f"{self.endpoint.url} {problem}", f"Check {self.endpoint.key_variable}.")
+            raise OutageError(f"{self.endpoint.url} {problem}", self.endpoint.key_advice)
         if reply.status in (408, 409, 429) or not 400 <= reply.status < 500:
             raise _RetryableError(problem, retry_after, rate_limited=reply.status == 429)
 
     def _connect(self) -> "openai.OpenAI":
-        import openai
-
         if self.endpoint.url == OPENAI_URL and not self.endpoint.key:
             raise InputError(
-                "A model is called, but no endpoint is set",
-                f"Export {self.endpoint.key_variable}, or OPENAI_BASE_URL for a local server.",
+                "A model is called, but no endpoint is set, and OpenAI's needs a key",
+                f"{self.endpoint.key_advice} For a local server, export OPENAI_BASE_URL.",
             )
         with self._lock:
-            self._client = self._client or openai.OpenAI(
-                base_url=self.endpoint.url,
-                api_key=self.endpoint.key or "no-key",
-                max_retries=0,
-                timeout=openai.Timeout(self.endpoint.timeout, connect=CONNECT_SECONDS),
-            )
+            self._client = self._client or _client_for(self.endpoint)
             return self._client
+
+
+def _client_for(endpoint: Endpoint) -> "openai.OpenAI":
+    import openai
+
+    class WithoutTheShellsHeaders(openai.OpenAI):
+        """The SDK adds OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS to every request."""
+
+        @property
+        def default_headers(self) -> dict[str, str | openai.Omit]:
+            kind = "application/json"
+            return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
+
+    return (openai.OpenAI if endpoint.is_the_shells else WithoutTheShellsHeaders)(
+        base_url=endpoint.url,
+        api_key=endpoint.key or "no-key",  # with none, it would send OPENAI_API_KEY or OPENAI_ADMIN_KEY
+        max_retries=0,
+        timeout=openai.Timeout(endpoint.timeout, connect=CONNECT_SECONDS),
+        # A redirect would take the prompt and the custom headers to any server.
+        http_client=openai.DefaultHttpxClient(follow_redirects=False),
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -4,9 +4,9 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from selfrelease.core.errors import InputError
 from selfrelease.core.strict import Strict
@@ -14,6 +14,7 @@ from selfrelease.llm.provider import OPENAI_URL, Endpoint
 
 Role = Literal["dispatcher", "tester", "coder", "adjudicator", "critic", "diagnoser", "synthesizer"]
 
+SHELL_URL, SHELL_KEY = "OPENAI_BASE_URL", "OPENAI_API_KEY"
 REPLY_SECONDS = 600
 LONGEST_REPLY_SECONDS = 86_400
 RESERVED_PARAMETERS = {
@@ -46,6 +47,16 @@ class EngineSettings(RoleSettings):
     context_characters: int = Field(20_000, ge=8000)
     """The most that the diagnoser or the synthesizer is given to read."""
 
+    @model_validator(mode="after")
+    def _each_key_has_an_address(self) -> Self:
+        for role, own in self.roles.items():
+            if own.api_key_env and self.base_url and not own.base_url:
+                raise ValueError(
+                    f"engine.roles.{role} names a key but no address. Add `base_url: {self.base_url}` "
+                    "to it, or the address that the key is for"
+                )
+        return self
+
     def of(self, role: Role | None) -> RoleSettings:
         return self.roles.get(role, RoleSettings()) if role else RoleSettings()
 
@@ -71,18 +82,53 @@ class EngineSettings(RoleSettings):
                 yield f"{prefix}.parameters.{name}", name, value
 
     def endpoint_for(self, role: Role | None) -> Endpoint:
-        url = self.of(role).base_url or os.environ.get("OPENAI_BASE_URL") or self.base_url or OPENAI_URL
-        if not url.startswith(("http://", "https://")):
-            raise InputError(f"The endpoint {url!r} is not a URL", "Write it like http://127.0.0.1:11434/v1.")
-        variable = self.of(role).api_key_env or self.api_key_env or "OPENAI_API_KEY"
-        return Endpoint(url.rstrip("/"), variable, os.environ.get(variable, "").strip() or None, _timeout())
+        """The role's address, with the key that was named in the same place as that address."""
+        own, shell = self.of(role), os.environ.get(SHELL_URL, "").rstrip("/")
+        if own.base_url:
+            return _endpoint_of(own.base_url, own.api_key_env, f"engine.roles.{role}")
+        if shell:
+            for entry in (self, *self.roles.values()):
+                if entry.api_key_env and (entry.base_url or "").rstrip("/") == shell:
+                    return _endpoint(shell, entry.api_key_env)
+            return _endpoint(shell, SHELL_KEY, self._about_an_unsent_key(role, shell))
+        if self.base_url:
+            return _endpoint_of(self.base_url, self.api_key_env, "engine")
+        return _endpoint(OPENAI_URL, own.api_key_env or self.api_key_env or SHELL_KEY)
+
+    def _about_an_unsent_key(self, role: Role | None, shell: str) -> str:
+        for name, entry in ((f"engine.roles.{role}", self.of(role)), ("engine", self)):
+            if entry.api_key_env not in (None, SHELL_KEY):
+                return (
+                    f"{SHELL_URL} gets no other key. To send {entry.api_key_env} there, "
+                    f"commit `base_url: {shell}` under `{name}` in selfrelease.yaml."
+                )
+        return ""
 
     @property
     def key_variables(self) -> set[str]:
         return {
-            "OPENAI_API_KEY",
+            SHELL_KEY,
             *(each.api_key_env for each in (self, *self.roles.values()) if each.api_key_env),
         }
+
+
+def _endpoint_of(url: str, variable: str | None, entry: str) -> Endpoint:
+    """The endpoint that one entry of selfrelease.yaml sets."""
+    advice = (
+        f"No key is sent there, as `{entry}` in selfrelease.yaml names none. Beside its `base_url`, "
+        f"commit `api_key_env: {SHELL_KEY}`, or whichever variable holds that server's key."
+    )
+    return _endpoint(url, variable, "" if variable else advice)
+
+
+def _endpoint(url: str, variable: str | None, advice: str = "") -> Endpoint:
+    if not url.startswith(("http://", "https://")):
+        raise InputError(f"The endpoint {url!r} is not a URL", "Write it like http://127.0.0.1:11434/v1.")
+    url, key = url.rstrip("/"), os.environ.get(variable or "", "").strip() or None
+    if variable:
+        advice = f"{'Check' if key else 'Export'} {variable}. {advice}"
+    is_the_shells = url == (os.environ.get(SHELL_URL, "").rstrip("/") or OPENAI_URL)
+    return Endpoint(url, variable or "", key, _timeout(), advice.strip(), is_the_shells)
 
 
 def _timeout() -> float:
