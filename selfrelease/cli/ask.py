@@ -60,4 +60,4 @@ def _chat(conversation: Conversation, session: Session) -> None:
         except SelfreleaseError as error:
             if session.engine.halt:
                 raise
-            say(f"error: {error}")
+            say(f"error: {session.scrubber.mask(str(error))}")

@@ -1,27 +1,32 @@
+import posixpath
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import click
 from rich.text import Text
 
+from selfrelease.blueprint.credential_check import CredentialCheck
 from selfrelease.blueprint.working_copy import WorkingCopy
 from selfrelease.cli.console import say, show
 from selfrelease.cli.options import (
     KINDS,
     blueprint_option,
+    not_secret_option,
     open_project,
     open_session,
     program,
     scope_option,
     work_options,
 )
-from selfrelease.cli.review import show_candidate, show_function
+from selfrelease.cli.review import confirm_real_calls, show_candidate, show_function
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import counted, some_of
 from selfrelease.decision.policy import Intent, Kind
 from selfrelease.extend.pipeline import ITERATIONS
 from selfrelease.extend.propose import ProposedFunction, propose_function
 from selfrelease.extend.requirement import Request
+from selfrelease.git.snapshot import Snapshot
 from selfrelease.improve.propose import Task, propose_fix
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.proposal import from_worktree
@@ -49,6 +54,7 @@ from selfrelease.toolbox.from_usage import propose_from_usage
 )
 @click.option("--from-worktree", "edits", is_flag=True, help="Propose your own edits.")
 @click.option("--from-usage", is_flag=True, help="Fix the tool whose logged calls fail most.")
+@click.option("--yes", is_flag=True, help="With --from-usage, send and commit those calls without asking.")
 @click.option("--message", "-m", metavar="SUMMARY", help="What your edits do.")
 @click.option(
     "--kind",
@@ -56,6 +62,7 @@ from selfrelease.toolbox.from_usage import propose_from_usage
     help="A fix (the default) or a feature must gain. A refactor need only break nothing.",
 )
 @scope_option
+@not_secret_option
 @blueprint_option
 @work_options
 def command(
@@ -65,9 +72,11 @@ def command(
     iterations: int,
     edits: bool,
     from_usage: bool,
+    yes: bool,
     message: str | None,
     kind: Kind | None,
     scope: tuple[str, ...],
+    not_secret: tuple[str, ...],
     blueprint: str | None,
     options: Options,
 ) -> None:
@@ -77,13 +86,19 @@ def command(
     With --from-usage, a model mends a tool. Otherwise, it diagnoses main's failures and writes a fix.
     """
     _refuse_mixed_modes(request is not None, edits, bool(name or example), bool(message or kind), bool(scope))
+    if yes and not from_usage:
+        raise InputError("--yes answers the question that --from-usage asks", "Leave it out.")
+    wanted = None if request is None else Request.of(request, name, example)
+    if not_secret and not edits:
+        _clear_false_alarms(not_secret, wanted)
     if from_usage:
         if request is not None or edits or scope:
             raise InputError(
                 "--from-usage goes with no REQUEST, --from-worktree or --scope", "Leave one out."
             )
+        consent = partial(confirm_real_calls, yes=yes)
         branch = _propose_function(
-            lambda session: propose_from_usage(session, blueprint, iterations), options
+            lambda session: propose_from_usage(session, blueprint, consent, iterations), options
         )
     elif edits:
         if not (message or "").strip():
@@ -91,10 +106,9 @@ def command(
         branch = _propose_edits(
             Intent(kind=kind or "fix", summary=message or "", scope=list(scope)), blueprint
         )
-    elif request is None:
+    elif wanted is None:
         branch = _propose_fix(Task(blueprint, scope), options)
     else:
-        wanted = Request.of(request, name, example)
         branch = _propose_function(
             lambda session: propose_function(session, wanted, blueprint, iterations), options
         )
@@ -123,6 +137,15 @@ def _propose_edits(intent: Intent, blueprint: str | None, not_secret: tuple[str,
     if edits.files.outside:
         say(f"Left out, as part of no blueprint: {some_of(edits.files.outside, 5)}.")
     return branch
+
+
+def _clear_false_alarms(places: Sequence[str], request: Request | None) -> None:
+    """Remembers that these lines of main's files, or of the request, hold no secret."""
+    project = open_project()
+    named = {posixpath.normpath(place.strip().rpartition(":")[0]) for place in places}
+    on_main = Snapshot.of(project.repository, project.main_tip()).where(named.__contains__)
+    check = CredentialCheck(project.repository, project.secret_variables, places)
+    check.in_files(on_main.read_many(on_main.entries) | (request.as_files() if request else {}))
 
 
 def _propose_function(write: Callable[[Session], ProposedFunction], options: Options) -> str:

@@ -1,11 +1,14 @@
 """Shows a person what a model proposes, and asks what to do with it."""
 
+import sys
+
 import click
 from rich.text import Text
 
 from selfrelease.blueprint import layout
 from selfrelease.cli.console import show
-from selfrelease.core.errors import OutageError
+from selfrelease.core.errors import InputError, OutageError
+from selfrelease.core.text import counted
 from selfrelease.extend.pipeline import Accepted
 from selfrelease.extend.propose import ProposedFunction
 from selfrelease.extend.written_tests import WrittenTest
@@ -15,7 +18,7 @@ from selfrelease.improve.evolve import UnreviewedError
 from selfrelease.release.candidate import Candidate
 from selfrelease.report.function import function_lines
 from selfrelease.report.rounds import patch_lines
-from selfrelease.report.text import one_line
+from selfrelease.report.text import one_line, plain_lines
 
 
 def show_candidate(candidate: Candidate, plan: PlanNote) -> None:
@@ -34,6 +37,17 @@ def show_function(accepted: Accepted) -> None:
     unreached = [f"No test reaches {line}" for line in accepted.coverage.missed]
     remarks = [*accepted.revisions, *unreached]
     show(function_lines(accepted.source + bodies, checks, remarks, str(accepted.coverage)), err=True)
+
+
+def confirm_real_calls(calls: list[str], *, yes: bool) -> bool:
+    if not (yes or sys.stdin.isatty()):  # the calls are not shown either, as this may be a job's log
+        raise InputError(
+            f"--from-usage would send {counted(len(calls), 'call')} from real use to a model and to git",
+            "Run it in a terminal to see them first, or pass --yes.",
+        )
+    heading = "These calls from real use would be sent to the model, and committed as cases for good:"
+    show([Text(heading), *(Text(f"  {plain_lines(call)}") for call in calls)], err=True)
+    return yes or click.confirm("Send and commit them?", err=True)
 
 
 def review_function(proposed: ProposedFunction) -> str | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,16 +17,19 @@ from selfrelease.core.text import clip
 from selfrelease.core.trial import Failure, Sample, Trial
 from selfrelease.extend.checks import Check
 from selfrelease.extend.coverage import Coverage
-from selfrelease.extend.written_tests import Test, test_file
+from selfrelease.extend.written_tests import Test, test_file, text_of
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.runner.harness import Harness
+from selfrelease.runner.live_data import LiveData
 
 DRAFT_TESTS = "test_draft.py"
 DRAFT = Sample("draft")
 MAX_OUTCOME_CHARACTERS = 400
 MAX_TESTS_SHOWN = 12
 FAILURES_WITH_LOCALS = 2
+SHORTEST_FRAGMENT = 6
 
+_SHORTENED = re.compile(r"""(?<![^\s'"])[^\s'"]*\.\.\.[^\s'"]*""")
 _NOT_RUN = Failure("timeout", "was not run, as an earlier test gave no answer in time")
 
 
@@ -73,6 +77,8 @@ class Bench:
     def __init__(self, harness: Harness, name: str) -> None:
         self._harness, self._name = harness, name
         self._seen: dict[tuple[str, str], TestResult] = {}
+        self.live = LiveData(harness.evals)
+        """What the drafts have returned, raised and held in their variables."""
 
     def run(self, source: str, checks: Sequence[Test]) -> list[TestResult]:
         fresh = [check for check in checks if (source, check.as_test()) not in self._seen]
@@ -92,19 +98,34 @@ class Bench:
             if not each.trial.failure or each.trial.failure.kind in ("exception", "test")
         ]
         failed = [each.check for each in ran if not each.passed][:FAILURES_WITH_LOCALS]
+        scrubber = self._harness.session.scrubber
         values = {
-            check.call: "".join(map(_locals_line, watched.frames))
+            check.call: "".join(_locals_line(frame, scrubber) for frame in watched.frames)
             for check, watched in zip(failed, self._watch(source, failed), strict=True)
         }
-        scrubber = self._harness.session.scrubber
-        return [
-            result.describe(scrubber) + scrubber.scrub(values.get(result.check.call, "")) for result in shown
-        ]
+        lines = (result.describe(scrubber) + values.get(result.check.call, "") for result in shown)
+        return [_SHORTENED.sub(self._unless_secret, line) for line in lines]
+
+    def may_commit(self, output: object) -> bool:
+        """Whether what a draft returned may become a test's expected value."""
+        session = self._harness.session
+        is_secret = session.scrubber.mask(output) != output or session.credentials.holds_one(
+            json.dumps(output).encode()
+        )
+        return not (is_secret or self._harness.evals.settings.is_private)
 
     def coverage(self, source: str, checks: Sequence[Test]) -> Coverage:
         return Coverage.of(
             source, {line for watched in self._watch(source, checks) for line in watched.lines}
         )
+
+    def _unless_secret(self, shortened: re.Match[str]) -> str:
+        """pytest and the tracer cut out a long value's middle, and the scrubber does not know the rest."""
+        text, secrets = shortened[0], self._harness.runtime.variables.values()
+        pieces = (
+            text[start : start + SHORTEST_FRAGMENT] for start in range(len(text) - SHORTEST_FRAGMENT + 1)
+        )
+        return "..." if any(piece in secret for piece in pieces for secret in secrets) else text
 
     def _watch(self, source: str, checks: Sequence[Test]) -> list[_Watched]:
         """In runs of their own, since tracing is slow enough to turn a pass into a timeout."""
@@ -136,6 +157,7 @@ class Bench:
                 if trial.fault:
                     raise OutageError(str(trial.fault))
                 hung = bool(trial.failure and trial.failure.kind == "timeout")
+                self.live.add_trial(trial, given=[source, text_of(check)])
                 yield check, trial
 
     def _passed(self, check: Test, trial: Trial) -> bool:
@@ -145,8 +167,8 @@ class Bench:
         return passed
 
 
-def _locals_line(frame: _Frame) -> str:
-    values = ", ".join(f"{name} = {value}" for name, value in frame.locals.items())
+def _locals_line(frame: _Frame, scrubber: Scrubber) -> str:
+    values = ", ".join(f"{name} = {scrubber.scrub(value)}" for name, value in frame.locals.items())
     return "\n    " + clip(
         f"{frame.function} ended at line {frame.line} with {values}", MAX_OUTCOME_CHARACTERS
     )

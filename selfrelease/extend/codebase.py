@@ -11,8 +11,8 @@ from selfrelease.extend.source import Function, header_of
 from selfrelease.git.snapshot import is_within
 from selfrelease.llm.parsing import parse_python
 from selfrelease.llm.search import as_many_as_fit, shortlist
+from selfrelease.runner.readable import MAX_FILE_BYTES
 
-MAX_FILE_BYTES = 1 << 20
 MOST_SOURCES = 2
 
 

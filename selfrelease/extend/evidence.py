@@ -101,6 +101,7 @@ class Evidence:
         if agreed is None:
             return False
         may_change = not check.raises or check.call in self._indispensable
+        may_change = may_change and self._bench.may_commit(agreed.trial.output)
         if isinstance(check, Check) and check.is_data and may_change and not agreed.trial.failure:
             self._by_call[check.call] = changed = replace(check, expected=agreed.trial.output, raises=None)
             self.log.append(f"Changed `{check}` to `{changed}`: two independent implementations give that.")

@@ -14,6 +14,7 @@ from selfrelease.extend.roles import Feedback, Roles
 from selfrelease.extend.written_tests import Test
 from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.runner.harness import Harness
+from selfrelease.runner.live_data import printable
 
 ITERATIONS = 6
 DRAFTS_AN_ITERATION = 4
@@ -44,11 +45,11 @@ class Pipeline:
         indispensable: Collection[str] = (),
     ) -> None:
         self._say, self._name = harness.session.progress.say, requirement.name
-        self._bench = Bench(harness, requirement.name)
+        self._main, self._bench = harness.evals, Bench(harness, requirement.name)
         self._evidence = Evidence(self._bench, known, self._independent_draft, self._advocate, indispensable)
         examples = self._evidence.ground_truth[-MAX_EXAMPLES_SHOWN:]
         self._conditions = Conditions(harness, requirement, examples, self._evidence.log)
-        self._roles = Roles(harness.session.engine, harness.evals, requirement, examples)
+        self._roles = Roles(harness, requirement, examples, self._bench.live)
         self._has_unit_tests = False
 
     def run(self, iterations: int = ITERATIONS) -> Accepted:
@@ -66,7 +67,7 @@ class Pipeline:
                 return Accepted(
                     source, checks, self._evidence.log, iteration, self._bench.coverage(source, checks)
                 )
-            self._say(f"Sent back: {objection}")
+            self._say(f"Sent back: {printable(self._main, objection)}")
             feedback = Feedback(source, objection)
             if not self._shows_that_it_works():
                 self._write_tests(objection)

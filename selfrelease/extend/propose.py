@@ -18,6 +18,7 @@ from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.release.proposal import keep_transcript, make_candidate, notes_to_commit
 from selfrelease.report.text import one_line
 from selfrelease.runner.harness import Harness
+from selfrelease.runner.live_data import printable
 from selfrelease.runner.session import Session
 
 
@@ -41,10 +42,15 @@ class Context:
         known: Sequence[Check] = (),
         iterations: int = ITERATIONS,
         indispensable: Collection[str] = (),
+        unrecorded: Sequence[Check] = (),
     ) -> ProposedFunction:
+        """The function must also pass the `unrecorded` checks, which no role sees and no file holds."""
         session, main = self.harness.session, self.harness.evals
         session.progress.say(f"{requirement.signature}: {requirement.behaviour}")
         accepted = Pipeline(self.harness, requirement, known, indispensable).run(iterations)
+        tried = Bench(self.harness, requirement.name).run(accepted.source, unrecorded)
+        if failed := [result.describe(session.scrubber) for result in tried if not result.passed]:
+            raise RejectedError(failed[0])
         version = integrate(main, requirement, accepted)
         scope = list(map(main.inner_path, version.snapshot.changed_from(main.snapshot)))
         if not scope:
@@ -88,7 +94,7 @@ def context_for(session: Session, blueprint: str | None, topic: str) -> Iterator
         except (RejectedError, UnusableReplyError) as error:
             transcript = keep_transcript(session, topic, engine.take_transcript())
             raise NoCandidateError(
-                f"No function was accepted. The last feedback: {one_line(str(error), 600)}",
+                f"No function was accepted. The last feedback: {printable(main, one_line(str(error), 600))}",
                 f"The transcript is in {transcript}. More --example calls, or a stronger model, may help.",
             ) from None
 
@@ -96,10 +102,12 @@ def context_for(session: Session, blueprint: str | None, topic: str) -> Iterator
 def propose_function(
     session: Session, request: Request, blueprint: str | None = None, iterations: int = ITERATIONS
 ) -> ProposedFunction:
+    session.credentials.require_none(request.as_files())
     with context_for(session, blueprint, request.name or "function") as context:
         main = context.harness.evals
+        session.readable.require(main, [main.path(function_path(request.name))] if request.name else [])
         session.progress.say("Stating the requirement")
-        requirement = specify(session.engine, main, request)
+        requirement = specify(session, main, request)
         return context.propose(
             requirement, known_checks(main, requirement.name, request.examples), iterations
         )

@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import keyword
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import Field
@@ -16,10 +16,10 @@ from selfrelease.extend.checks import Check
 from selfrelease.extend.imports import missing_imports, unbound_names
 from selfrelease.extend.resources import Resources
 from selfrelease.extend.source import Function, definition, header_of, mentions, signature_of
-from selfrelease.llm.engine import Engine
 from selfrelease.llm.parsing import Shape, parse_python
 from selfrelease.llm.prompts import render
 from selfrelease.report.text import one_line
+from selfrelease.runner.session import Session
 
 MAX_REQUEST_CHARACTERS = 20_000
 MAX_NAME_CHARACTERS = 64
@@ -57,6 +57,11 @@ class Request:
                 f"{name!r} cannot name a function", "Use ASCII letters, digits and `_`, as in count_vowels."
             )
         return cls(text.strip(), name, list(checks.values()))
+
+    def as_files(self) -> dict[str, bytes]:
+        """Its parts as the credential check takes them, so that `--not-secret request:1` names a line."""
+        texts = {"request": self.text, "name": self.name or "", "example": "\n".join(map(str, self.examples))}
+        return {part: text.encode(errors="replace") for part, text in texts.items()}
 
 
 class Statement(Shape):
@@ -134,11 +139,19 @@ def is_function_name(name: str) -> bool:
     return plain and len(name) <= MAX_NAME_CHARACTERS and not name.startswith("__")
 
 
-def specify(engine: Engine, blueprint: Blueprint, request: Request) -> Requirement:
-    resources = Resources.of(blueprint, request.text, request.name, engine.settings.context_characters)
-    current = current_signature(blueprint, request.name)
+def specify(
+    session: Session,
+    blueprint: Blueprint,
+    request: Request,
+    accept: Callable[[Requirement], Requirement] = lambda requirement: requirement,
+) -> Requirement:
+    """`accept` may raise ValueError, meant for the model."""
+    resources = Resources.of(session, blueprint, request.text, request.name)
+    current = current_signature(session.readable.part_of(blueprint), request.name)
     messages = render(__package__, "requirement", request=request, current=current, resources=resources)
-    return engine.ask_for("dispatcher", messages, Statement, lambda reply: Requirement.stated(reply, request))
+    return session.engine.ask_for(
+        "dispatcher", messages, Statement, lambda reply: accept(Requirement.stated(reply, request))
+    )
 
 
 def current_signature(blueprint: Blueprint, name: str | None) -> str | None:

@@ -10,6 +10,7 @@ from selfrelease.extend.codebase import Codebase
 from selfrelease.extend.data_files import describe_data
 from selfrelease.extend.source import definition, header_of
 from selfrelease.llm.search import as_many_as_fit, shortlist
+from selfrelease.runner.session import Session
 
 MAX_FUNCTIONS = 8
 
@@ -25,7 +26,12 @@ class Resources:
     """The module of every name that may be imported, shown or not."""
 
     @classmethod
-    def of(cls, blueprint: Blueprint, request: str, leaving_out: str | None, room: int) -> "Resources":
+    def of(
+        cls, session: Session, main: Blueprint, request: str, leaving_out: str | None, share: float = 1
+    ) -> "Resources":
+        """`share` is the part of `engine.context_characters` that they may take."""
+        blueprint = session.readable.part_of(main)
+        room = int(session.engine.settings.context_characters * share)
         names = [name for name in function_names(blueprint) if name != leaving_out]
         codebase = Codebase(blueprint)
         homes = codebase.homes | {name: f"{layout.FUNCTIONS}.{name}" for name in names}

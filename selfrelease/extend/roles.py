@@ -7,17 +7,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.functions import function_path, import_cycle
 from selfrelease.extend.checks import FORMS, Check
 from selfrelease.extend.imports import misplaced_imports, with_imports
 from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.resources import Resources
 from selfrelease.extend.source import module_from, refuse_hard_coding
-from selfrelease.extend.written_tests import Test, tests_from
-from selfrelease.llm.engine import Engine, UnusableReplyError
+from selfrelease.extend.written_tests import Test, tests_from, text_of
+from selfrelease.improve.screen import Screen
+from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.llm.parsing import Shape
 from selfrelease.llm.prompts import Messages, render
+from selfrelease.runner.harness import Harness
+from selfrelease.runner.live_data import LiveData
 
 MAX_TESTS_A_CALL = 5
 
@@ -43,12 +45,19 @@ class _Review(Shape):
 
 class Roles:
     def __init__(
-        self, engine: Engine, blueprint: Blueprint, requirement: Requirement, examples: Sequence[Check]
+        self, harness: Harness, requirement: Requirement, examples: Sequence[Check], live: LiveData
     ) -> None:
-        self._engine, self._blueprint = engine, blueprint
+        """`live` is what the code and the tests must not quote."""
+        session, blueprint = harness.session, harness.evals
+        session.readable.require(blueprint, [blueprint.path(function_path(requirement.name))])
+        self._engine, self._blueprint, self._screen = (
+            session.engine,
+            blueprint,
+            Screen(session.scrubber, live),
+        )
         self._requirement, self._examples = requirement, examples
         topic = f"{requirement.request} {requirement.signature}"
-        self._resources = Resources.of(blueprint, topic, requirement.name, engine.settings.context_characters)
+        self._resources = Resources.of(session, blueprint, topic, requirement.name)
         self._current = blueprint.text(function_path(requirement.name))
 
     def write_tests(self, feedback: str | None = None) -> list[Test]:
@@ -71,7 +80,7 @@ class Roles:
         return self._engine.ask_for("tester", messages, _Outcome, accept)
 
     def write_code(self, tests: Sequence[Test], feedback: Feedback | None) -> str:
-        shown = [str(test) if isinstance(test, Check) else test.as_test() for test in tests]
+        shown = list(map(text_of, tests))
         imports = []
         if feedback and ("ImportError" in feedback.message or "ModuleNotFoundError" in feedback.message):
             imports = misplaced_imports(feedback.source, self._resources.homes)
@@ -111,6 +120,7 @@ class Roles:
             if cycle := import_cycle(self._blueprint, name, source):
                 raise ValueError(f"It makes an import cycle: {' -> '.join(cycle)}.")
             refuse_hard_coding(source, self._examples, self._requirement.request + self._current)
+            self._screen.check(source, self._current)
             return source
 
         messages = self._prompt("coder", current=self._current, **values)
@@ -119,13 +129,21 @@ class Roles:
     def _tests(self, prompt: str, **values: object) -> list[Test]:
         if not self._requirement.uses_any(self._resources.classes):
             messages = self._prompt(prompt, **values)
-            return [*self._engine.ask_for("tester", messages, _Tests, self._usable)]
+            return self._engine.ask_for(
+                "tester", messages, _Tests, lambda reply: self._screened(self._usable(reply))
+            )
 
         def parse(reply: str) -> list[Test]:
-            return [*tests_from(reply, self._requirement.name, self._resources.homes)[:MAX_TESTS_A_CALL]]
+            return self._screened(
+                tests_from(reply, self._requirement.name, self._resources.homes)[:MAX_TESTS_A_CALL]
+            )
 
         messages = self._prompt("pytest_tester", **values)
         return self._engine.ask("tester", messages, parse)
+
+    def _screened(self, tests: Sequence[Test]) -> list[Test]:
+        self._screen.check("\n".join(map(text_of, tests)))
+        return list(tests)
 
     def _usable(self, reply: _Tests) -> list[Check]:
         checks = []

@@ -104,3 +104,8 @@ def _with_what_it_uses(body: list[ast.stmt], shared: list[ast.stmt]) -> list[ast
         if _binds(node) & unbound_names(ast.Module(body, [])):
             body = [node, *body]
     return body
+
+
+def text_of(test: Test) -> str:
+    """The test as a model writes it."""
+    return str(test) if isinstance(test, Check) else test.as_test()

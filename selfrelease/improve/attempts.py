@@ -17,6 +17,7 @@ from selfrelease.decision.verdict import Usage, Verdict
 from selfrelease.git.diffs import changed_lines
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.report.examples import examples_of
+from selfrelease.runner.readable import Readable
 
 PLAN = "plan.json"
 MAX_BROKEN_SHOWN = 2
@@ -108,13 +109,13 @@ class EarlierAttempts:
                 return CANDIDATE_PREFIX + name, plan
         return None
 
-    def lesson_of(self, attempt: Attempt, visible: Collection[str]) -> str:
+    def lesson_of(self, attempt: Attempt, visible: Collection[str], readable: Readable) -> str:
         """What was tried, what it broke and why it was refused. No unseen case is named or shown."""
         verdict, flips = attempt.verdict, attempt.flips
         broken = [*flips.regressed, *flips.likely_regressions]
         lines = [
             f"Tried: {verdict.intent.summary} ({', '.join(attempt.plan.edits)})",
-            clip("\n".join(self._changed_lines(verdict)), MAX_PATCH_CHARACTERS),
+            clip("\n".join(self._changed_lines(verdict, readable)), MAX_PATCH_CHARACTERS),
         ]
         for reason in verdict.reasons:
             told = reason.message if reason.code == "declined" else _REFUSALS.get(reason.code, reason.code)
@@ -132,13 +133,16 @@ class EarlierAttempts:
                 lines.append(f"It broke {given}: expected {wanted}, got {got}")
         return "\n".join(filter(None, lines))
 
-    def _changed_lines(self, verdict: Verdict) -> list[str]:
+    def _changed_lines(self, verdict: Verdict, readable: Readable) -> list[str]:
         repository = self._project.repository
         sides = [
             self._version(commit) for commit in (repository.commit_of(f"{verdict.commit}^"), verdict.commit)
         ]
-        examples = sides[0].path(layout.EXAMPLE_TURNS)
-        files = [side.runtime_in(side.snapshot).where(lambda path: path != examples) for side in sides]
+        hidden = {
+            sides[0].path(layout.EXAMPLE_TURNS),
+            *(path for side in sides for path in readable.withheld(side)),
+        }
+        files = [side.runtime_in(side.snapshot).where(lambda path: path not in hidden) for side in sides]
         return changed_lines(*files)
 
     def _since_last_release(self) -> Iterator[tuple[AuditRecord, PlanNote | None]]:

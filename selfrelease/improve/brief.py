@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.settings import BlueprintSpec
+from selfrelease.core.scrubber import Scrubber
 from selfrelease.core.text import as_json, clip, some_of
 from selfrelease.improve.context import Passage, choose_passages
 from selfrelease.improve.diagnose import Diagnosis
@@ -55,7 +57,7 @@ class Brief:
         )
         passing = [each for each in observed.records if each.passed][:PASSES_SHOWN]
         brief = cls(
-            agent=_how_it_runs(draft),
+            agent=_how_it_runs(draft, harness.session.scrubber),
             demands=as_many_as_fit(dict.fromkeys(filter(None, demands)), room // 20),
             patterns=as_many_as_fit(patterns, room // 12),
             failures=as_many_as_fit(map(_shown, typical[:FAILURES_SHOWN]), room // 5),
@@ -96,17 +98,21 @@ def _central(draft: Draft, files: Collection[str], failures: Sequence[FailedCase
 def _without_copies_of_cases(
     harness: Harness, observed: Observed, files: Mapping[str, str], central: Collection[str]
 ) -> dict[str, str]:
-    """An included file that quotes unseen cases may be the one that the sealed set was split from."""
+    """A file that quotes sealed or unseen cases would give them away."""
     visible = {case.id for case, _ in observed.visible}
     cases = harness.evals.cases
     unseen = [case for case in cases if case.id not in visible][:UNSEEN_CASES_SOUGHT]
+    sealed = harness.evals.cases_in(layout.HOLDOUT)
+    suite = [*cases, *sealed]
+    quoted = quoted_cases([*unseen, *sealed], suite, "\n".join(files.values()))  # mostly none, in one pass
     return {
-        path: text for path, text in files.items() if path in central or not quoted_cases(unseen, cases, text)
+        path: text for path, text in files.items() if path in central or not quoted_cases(quoted, suite, text)
     }
 
 
-def _how_it_runs(draft: Draft) -> str:
-    spec = draft.version.spec
+def _how_it_runs(draft: Draft, scrubber: Scrubber) -> str:
+    # Masked first, as a secret that is cut short is no longer known.
+    spec = BlueprintSpec.model_construct(**scrubber.mask(draft.version.spec.model_dump()))
     parameters = (
         f" Its model parameters are {clip(as_json(spec.parameters), 200)}." if spec.parameters else ""
     )

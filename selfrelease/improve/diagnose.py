@@ -31,6 +31,13 @@ REPRESENTATIVES = 3
 MAX_TRIGGER_CHARACTERS = 300
 MAX_ERROR_CHARACTERS = 400
 
+# A tree's files are git objects, and the script may quote live data. So it travels as an argument.
+_LOADER = """
+def _load_and_run(script, records):
+    exec(compile(script, __file__, "exec"), globals())
+    return diagnose(records)
+"""
+
 
 @dataclass(frozen=True)
 class Pattern:
@@ -56,7 +63,10 @@ class _Group(BaseModel):
     cases: list[str]
 
 
-def diagnose(session: Session, observed: Observed, previous_script: str | None) -> Diagnosis:
+def diagnose(
+    session: Session, observed: Observed, previous_script: str | None, *, may_cache: bool
+) -> Diagnosis:
+    """The script may quote the records, so `may_cache` is false where the cache must not hold those."""
     room = session.engine.settings.context_characters
     reference = previous_script if previous_script and len(previous_script) < room // 4 else _plain_script()
     counts = dict(Counter(record.symptom for record in observed.failures).most_common(20))
@@ -83,7 +93,8 @@ def diagnose(session: Session, observed: Observed, previous_script: str | None) 
         except ValueError as error:
             problem = clip(str(error), MAX_ERROR_CHARACTERS)
         else:
-            session.cache.put(key, script.encode())
+            if may_cache and session.scrubber.mask(script) == script:
+                session.cache.put(key, script.encode())
             return Diagnosis(patterns, script, output)
     return by_plain_counts(observed, f"The script failed {SCRIPT_ATTEMPTS} times. The last time: {problem}")
 
@@ -108,9 +119,9 @@ def _script_in(reply: str) -> str:
 def _run(session: Session, script: str, observed: Observed) -> Any:
     """In a tree of its own: no blueprint, no network, no passed variable and no model."""
     empty = Blueprint("diagnosis", Snapshot(session.project.repository, {}))
-    tree = empty.with_files({"diagnostic.py": script, layout.GATE_SETTINGS: "max_calls_per_case: 0\n"})
-    subject = {"kind": "callable", "module": "diagnostic", "name": "diagnose"}
-    job = {"args": [[each.as_json() for each in observed.records]]}
+    tree = empty.with_files({"diagnostic.py": _LOADER, layout.GATE_SETTINGS: "max_calls_per_case: 0\n"})
+    subject = {"kind": "callable", "module": "diagnostic", "name": "_load_and_run"}
+    job = {"args": [script, [each.as_json() for each in observed.records]]}
     with Harness(session, tree) as harness:
         trial = harness.runner(tree).call(subject, ("diagnosis", job))
     if trial.fault:

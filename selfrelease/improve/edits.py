@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -12,14 +12,16 @@ from pydantic import Field, TypeAdapter, ValidationError
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
 from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.credential_check import CredentialError
 from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import as_json
 from selfrelease.git.snapshot import EXECUTABLE, FILE, is_within
+from selfrelease.improve.screen import Screen
 from selfrelease.improve.soundness import check_file
 from selfrelease.release.diff_check import doubt_about
+from selfrelease.runner.readable import MAX_FILE_BYTES
 
-MAX_FILE_BYTES = 1 << 20
 TABLES = (".csv", ".tsv", ".jsonl", ".ndjson")
 """Data, not behaviour. A copy of the cases may lie among them."""
 
@@ -41,7 +43,10 @@ class Draft:
     """Paths are from the blueprint's folder."""
 
     version: Blueprint
+    screen: Screen
     scope: Sequence[str] = ()
+    withheld: Collection[str] = ()
+    """The files that hold credentials, by their paths from the repository's root."""
 
     @property
     def is_built_in(self) -> bool:
@@ -51,11 +56,11 @@ class Draft:
     @property
     def takes_examples(self) -> bool:
         reads_them = self.is_built_in or self.version.has(layout.EXAMPLE_TURNS)
-        return reads_them and self._in_scope(layout.EXAMPLE_TURNS)
+        return reads_them and self._is_open(layout.EXAMPLE_TURNS)
 
     @property
     def takes_parameters(self) -> bool:
-        return (self.is_built_in or bool(self.version.spec.parameters)) and self._in_scope(layout.SPEC)
+        return (self.is_built_in or bool(self.version.spec.parameters)) and self._is_open(layout.SPEC)
 
     def files(self) -> dict[str, str]:
         """The text files that may be rewritten."""
@@ -83,13 +88,12 @@ class Draft:
             and not any(part.startswith(".") for part in path.split("/"))
             and PurePosixPath(path).suffix.lower() not in TABLES
             and not doubt_about(path)
-            and self._in_scope(inner_path)
+            and self._is_open(inner_path)
         )
 
     def rewritten(self, inner_path: str, text: str) -> "Draft":
         text = text.rstrip() + "\n"
-        check_file(inner_path, self.version.text(inner_path), text)
-        return self._with({inner_path: text})
+        return self._edited(inner_path, text)
 
     def patched(self, inner_path: str, search: str, replacement: str) -> "Draft":
         old = self.version.text(inner_path)
@@ -100,9 +104,7 @@ class Draft:
                 f"The search text occurs {old.count(search) if search else 0} times in {inner_path}. "
                 "Copy a passage that occurs exactly once."
             )
-        new = old.replace(search, replacement)
-        check_file(inner_path, old, new)
-        return self._with({inner_path: new})
+        return self._edited(inner_path, old.replace(search, replacement))
 
     def check_new_path(self, inner_path: str) -> None:
         path, taken = self.version.path(inner_path), self.version.snapshot.entries
@@ -111,6 +113,7 @@ class Draft:
         if not plain or clashes or not self.may_write(inner_path):
             limit = f" within {', '.join(self.scope)}" if self.scope else ", such as helpers.py"
             raise ValueError(f"{inner_path[:80]!r} cannot be created. Give a new path{limit}.")
+        self.screen.check(inner_path)
 
     def with_examples(self, cases: Sequence[Case]) -> "Draft":
         turns = ({"input": case.fields["input"], "output": case.expected} for case in cases)
@@ -126,6 +129,7 @@ class Draft:
             value = TypeAdapter(PARAMETERS[name]).validate_python(value)
         except ValidationError as error:
             raise ValueError(f"{name} cannot be {spelt[:40]!r}: {error.errors()[0]['msg']}.") from None
+        self.screen.check(spelt)
         spec = self.version.spec
         if spec.parameters.get(name) == value:
             raise ValueError(f"{name} has that value already.")
@@ -134,13 +138,24 @@ class Draft:
         changed = {**spec.model_dump(exclude_defaults=True), "parameters": {**spec.parameters, name: value}}
         return self._with({layout.SPEC: comments + dump_yaml(changed).decode()})
 
-    def _in_scope(self, inner_path: str) -> bool:
-        return not self.scope or in_scope(self.version.path(inner_path), self.version.folder, self.scope)
+    def _is_open(self, inner_path: str) -> bool:
+        path = self.version.path(inner_path)
+        return path not in self.withheld and (
+            not self.scope or in_scope(path, self.version.folder, self.scope)
+        )
+
+    def _edited(self, inner_path: str, text: str) -> "Draft":
+        old = self.version.text(inner_path)
+        check_file(inner_path, old, text)
+        self.screen.check(text, old)
+        return self._with({inner_path: text})
 
     def _with(self, texts: Mapping[str, str]) -> "Draft":
-        version = self.version.with_files(texts)
         try:
+            version = self.version.with_files(texts)
             version.validate()
+        except CredentialError:  # a patch can complete one that its reply does not hold
+            raise ValueError("It puts a credential, or what looks like one, into the file.") from None
         except InputError as error:
             raise ValueError(str(error)) from None
         return replace(self, version=version)

@@ -1,5 +1,6 @@
 """`evolve`: propose, gate, repeat, on one line of releases. All of its state is in git."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -38,18 +39,17 @@ class Evolution:
         return [tag for attempt in self.rounds for tag in attempt.verdict.releases]
 
     def run(self) -> Stop:
-        project = self.session.project
+        project, mask = self.session.project, self.session.scrubber.mask
         name = project.blueprint_on_main(self.task.blueprint)[1].name
         self._resume(EarlierAttempts(project, name).latest_run())
         while (stop := stop_signal(self.rounds, self.task.attempts)) is None:
             try:
                 attempt = self._round(name)
             except NoCandidateError as error:
-                return Stop(
-                    "nothing-fails" if isinstance(error, NothingFailsError) else "no-candidate", str(error)
-                )
+                is_done = isinstance(error, NothingFailsError)
+                return Stop("nothing-fails" if is_done else "no-candidate", mask(str(error)))
             except OutageError as error:
-                return Stop("budget" if isinstance(error, BudgetError) else "hold", str(error))
+                return Stop("budget" if isinstance(error, BudgetError) else "hold", mask(str(error)))
             except UnreviewedError as error:
                 return Stop("review", str(error))
             self.on_round(attempt)
@@ -72,4 +72,5 @@ class Evolution:
         )
         candidate = Candidate.pin(project, branch)
         objection = self.review(candidate, plan) if self.review else None
-        return Attempt(name, plan, gate_unless_declined(self.session, candidate, objection))
+        verdict = gate_unless_declined(self.session, candidate, objection)
+        return Attempt(name, plan, verdict.published() if os.environ.get("GITHUB_ACTIONS") else verdict)

@@ -24,7 +24,10 @@ def choose_examples(harness: Harness, observed: Observed, discards: int) -> list
     known = {as_json(turn["input"]) for turn in standing}
     shown = Counter(as_json(turn["output"]) for turn in standing)
     usable = [
-        (case, bool(trial.passed)) for case, trial in observed.visible if _shows_an_answer(harness, case)
+        (case, bool(trial.passed))
+        for case, trial in observed.visible
+        if _shows_an_answer(harness, case)
+        and not harness.session.credentials.holds_one(as_json(case.fields).encode(errors="replace"))
     ]
     taken: Counter[str] = Counter()
     ranked = []

@@ -1,7 +1,7 @@
 """Step 1: runs main on the development cases, and has the blind critic label the failures."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from selfrelease.blueprint.cases import Case
@@ -11,6 +11,7 @@ from selfrelease.core.text import as_json, clip
 from selfrelease.core.trial import Trial
 from selfrelease.core.trial_log import TrialLog, TrialWriter
 from selfrelease.runner.harness import Harness
+from selfrelease.runner.live_data import LiveData, is_in_a_public_log
 from selfrelease.runner.suite import Suite
 from selfrelease.runner.symptoms import FailedCase, Labeller
 from selfrelease.scoring.taxonomy import Taxonomy
@@ -62,7 +63,8 @@ class Observed:
         return "".join(as_json(each.as_json()) + "\n" for each in self.failures)
 
 
-def observe(harness: Harness, taxonomy: Taxonomy) -> Observed:
+def observe(harness: Harness, taxonomy: Taxonomy, live: LiveData) -> Observed:
+    """`live` gets each trial that a model is shown."""
     main = harness.evals
     runner = harness.runner(main)
     cases = Suite.of(main, [runner]).cases
@@ -72,7 +74,7 @@ def observe(harness: Harness, taxonomy: Taxonomy) -> Observed:
         )
     writer = TrialWriter(len(cases), harness.session.scrubber)
     trials = harness.run_suite(runner, cases, writer)
-    harness.require_scored(trials)
+    harness.require_scored(list(map(_without_detail, trials)) if is_in_a_public_log(main) else trials)
     worst = {each.case: each for each in sorted(trials, key=lambda each: not each.passed)}
     unseen = unseen_ids(cases, main.settings.unseen_share)
     visible = [(case, worst[case.id]) for case in sorted(cases, key=input_key) if case.id not in unseen]
@@ -82,10 +84,15 @@ def observe(harness: Harness, taxonomy: Taxonomy) -> Observed:
     passing = _whole_trials(
         writer.log, [case for case, trial in visible if trial.passed][:MOST_PASSING_RECORDS]
     )
-    records = [
-        _record(harness, labeller, *each) for each in [*_label_until_saturated(labeller, failing), *passing]
-    ]
+    shown = [*_label_until_saturated(labeller, failing), *passing]
+    for _, trial in shown:
+        live.add_trial(trial)
+    records = [_record(harness, labeller, *each) for each in shown]
     return Observed(records, visible, taxonomy, sum(not each.passed for each in worst.values()), len(worst))
+
+
+def _without_detail(trial: Trial) -> Trial:
+    return replace(trial, fault=replace(trial.fault, detail="")) if trial.fault else trial
 
 
 def _whole_trials(log: TrialLog, cases: Sequence[Case]) -> list[tuple[Case, Trial]]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from selfrelease.audit.history import TAXONOMY
 from selfrelease.blueprint import layout
@@ -15,11 +15,13 @@ from selfrelease.improve.diagnose import Diagnosis, diagnose
 from selfrelease.improve.edits import Draft
 from selfrelease.improve.example_turns import choose_examples
 from selfrelease.improve.observe import Observed, observe
+from selfrelease.improve.screen import Screen
 from selfrelease.improve.synthesize import ADD_EXAMPLES, Plan, Synthesizer
 from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.release.proposal import keep_transcript, make_candidate, notes_to_commit
 from selfrelease.report.text import one_line, percent
 from selfrelease.runner.harness import Harness
+from selfrelease.runner.live_data import LiveData, is_in_a_public_log, printable
 from selfrelease.runner.session import Session
 
 SCRIPT = "diagnostic.py"
@@ -44,18 +46,20 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
     base, main = project.blueprint_on_main(task.blueprint)
     for role in ("critic", "diagnoser", "synthesizer"):
         session.engine.model(role)
-    draft, earlier = Draft(main, task.scope), EarlierAttempts(project, main.name)
+    live, earlier = LiveData(main), EarlierAttempts(project, main.name)
+    draft = Draft(main, Screen(session.scrubber, live), task.scope, session.readable.withheld(main))
     if not (draft.files() or draft.takes_examples or draft.takes_parameters):
+        session.readable.require(main, map(main.path, replace(draft, withheld=()).files()))
         raise InputError(
             f"{main.name} has no file that may be changed" + (" within --scope" if task.scope else ""),
             "Give paths from the blueprint's folder, such as 'prompts/*'. evals/ is never changed.",
         )
     with Harness(session, main) as harness:
-        observed = observe(harness, earlier.history.taxonomy(main.name))
+        observed = observe(harness, earlier.history.taxonomy(main.name), live)
         _require_failures(observed)
         session.progress.say(f"Diagnosing: {observed.failing:,} of {counted(observed.cases, 'case')} fail")
         previous_script = (earlier.history.latest_note(main.name, SCRIPT) or b"").decode(errors="replace")
-        diagnosis = diagnose(session, observed, previous_script)
+        diagnosis = diagnose(session, observed, previous_script, may_cache=not is_in_a_public_log(main))
         for pattern in diagnosis.patterns:
             trigger = "" if main.settings.is_private else f": {pattern.trigger}"  # a job's log is public
             session.progress.say(f"  {percent(pattern.prevalence)} {pattern.symptom}{trigger}")
@@ -77,7 +81,7 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
     note = PlanNote(
         round=round_number,
         digest=draft.version.digest,
-        cause=plan.cause,
+        cause=printable(main, plan.cause),
         edits=plan.edits,
         usage=session.usage().since(spent_before),
     )
@@ -111,7 +115,9 @@ def _synthesize(
 ) -> tuple[Plan, Draft]:
     engine, discards = harness.session.engine, earlier.discards()
     visible = {case.id for case, _ in observed.visible}
-    lessons = [earlier.lesson_of(attempt, visible) for attempt in discards[:LESSONS_SHOWN]]
+    lessons = [
+        earlier.lesson_of(attempt, visible, harness.session.readable) for attempt in discards[:LESSONS_SHOWN]
+    ]
     examples = choose_examples(harness, observed, len(discards)) if draft.takes_examples else []
     synthesizer = Synthesizer(
         engine,
@@ -126,7 +132,8 @@ def _synthesize(
     except UnusableReplyError as error:
         transcript = keep_transcript(harness.session, harness.evals.name, engine.take_transcript())
         raise NoCandidateError(
-            f"No candidate could be made. {one_line(str(error), 600)}", f"The transcript is in {transcript}."
+            f"No candidate could be made. {printable(harness.evals, one_line(str(error), 600))}",
+            f"The transcript is in {transcript}.",
         ) from None
     if ADD_EXAMPLES in plan.edits:  # we chose them, so we know what they aim at, whatever the plan says
         shown = {case.id for case in examples}

@@ -140,6 +140,7 @@ class Synthesizer:
             symptoms = [each for each in self.symptoms if each in plan.symptoms]
             if not symptoms or not plan.summary.strip(". \n"):
                 raise ValueError(f"It needs a summary, and `symptoms` from {', '.join(self.symptoms)}.")
+            self.main.screen.check(plan.summary)
             rewritten = {
                 edit.replace("rewrite ", "patch ", 1) for edit in edits if edit.startswith("rewrite ")
             }

@@ -1,11 +1,14 @@
 """The product's own use of a model: one fresh call a role, checked before anything relies on it."""
 
+import contextlib
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from selfrelease.core.errors import InputError, SelfreleaseError
+from selfrelease.core.scrubber import Scrubber
 from selfrelease.core.text import clip
 from selfrelease.llm.budget import Budget
 from selfrelease.llm.parsing import ShapeT, parse_shape
@@ -43,7 +46,18 @@ class Exchange:
 
 
 class Engine:
-    def __init__(self, settings: EngineSettings, budget: Budget, model_flag: str | None = None) -> None:
+    """It masks the secrets in all that it sends and records, and refuses a reply that holds a credential."""
+
+    def __init__(
+        self,
+        settings: EngineSettings,
+        budget: Budget,
+        model_flag: str | None = None,
+        scrubber: Scrubber | None = None,
+        holds_a_credential: Callable[[bytes], bool] = lambda text: False,
+    ) -> None:
+        self._mask, self._holds_a_credential = (scrubber or Scrubber()).mask, holds_a_credential
+        self._typed: list[str] | None = None
         self.settings, self.budget, self._model_flag = settings, budget, model_flag
         self.transcript: list[Exchange] = []
         self._lock = threading.Lock()
@@ -73,6 +87,15 @@ class Engine:
         """The request parameters that the user configured for a role. None stands for one that is removed."""
         return self.settings.parameters_for(role)
 
+    @contextlib.contextmanager
+    def answering(self, typed: Iterable[str]) -> Iterator[None]:
+        """Within it, what a user typed is sent as it is, and a reply may repeat it: a tool may need it."""
+        self._typed = [text for text in typed if self._mask(text) != text]
+        try:
+            yield
+        finally:
+            self._typed = None
+
     def ask_for(
         self, role: Role, messages: Messages, shape: type[ShapeT], accept: Callable[[ShapeT], T]
     ) -> T:
@@ -96,9 +119,11 @@ class Engine:
         for _ in range(ATTEMPTS):
             content = self._complete(role, asked, sent)
             try:
+                self._refuse_credentials(content.text)
                 value = parse(_finished(content))
+                self._refuse_credentials(repr(value))  # parsing undoes escapes, and joins strings
             except ValueError as error:
-                problem = str(error)
+                problem = self._mask(str(error))
                 self._record(Exchange(role, asked, content.text, problem))
             else:
                 self._record(Exchange(role, asked, content.text, None))
@@ -108,6 +133,22 @@ class Engine:
         advice = f" {self._about_the_cap(role)}" if content.truncated else ""
         raise UnusableReplyError(f"The {role} gave no usable reply in {ATTEMPTS} attempts. {problem}{advice}")
 
+    def _refuse_credentials(self, text: str) -> None:
+        if self._typed is None and self._holds_a_credential(text.encode(errors="replace")):
+            raise ValueError(
+                "It holds a credential, or what looks like one. Leave that out: "
+                "code reads a key from an environment variable."
+            )
+
+    def _masked(self, turn: dict[str, Any]) -> dict[str, Any]:
+        if turn["role"] == "assistant":  # the model's own words, which a server may check against a signature
+            return turn
+        if not self._typed:
+            return {**turn, "content": self._mask(turn["content"])}
+        pieces = re.split(f"({'|'.join(map(re.escape, self._typed))})", turn["content"])
+        pieces[::2] = map(self._mask, pieces[::2])
+        return {**turn, "content": "".join(pieces)}
+
     def _about_the_cap(self, role: Role) -> str:
         if setting := self.settings.cap_setting(role):
             return f"Raise or remove `{setting}` in selfrelease.yaml: reasoning counts against it."
@@ -115,7 +156,9 @@ class Engine:
 
     def _complete(self, role: Role, messages: Turns, parameters: dict[str, Any]) -> Content:
         model, provider = self.model(role), self.provider(role)
-        request = {"model": model, "messages": messages, **parameters}
+        request = {"model": model, "messages": list(map(self._masked, messages)), **parameters}
+        if "tools" in request:
+            request["tools"] = self._mask(request["tools"])
         reply, content = provider.post("/chat/completions", request)
         if reply.status == 200:
             return content
@@ -137,7 +180,8 @@ class Engine:
 
     def _record(self, exchange: Exchange) -> None:
         if exchange.role != "critic":  # it is called for every case, and its findings are kept with each
-            self.transcript.append(exchange)
+            messages = [{**turn, "content": self._mask(turn.get("content"))} for turn in exchange.messages]
+            self.transcript.append(replace(exchange, messages=messages, reply=self._mask(exchange.reply)))
 
     def take_transcript(self) -> str:
         """The exchanges since the last call, as Markdown."""

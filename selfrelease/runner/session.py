@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.credential_check import CredentialCheck
 from selfrelease.blueprint.project import Project
 from selfrelease.core.cache import Cache
 from selfrelease.core.errors import InputError, SelfreleaseError
@@ -22,6 +23,7 @@ from selfrelease.proxy.concurrency import Concurrency
 from selfrelease.proxy.upstream import Upstream
 from selfrelease.runner.pool import Pace, work_through
 from selfrelease.runner.progress import Progress
+from selfrelease.runner.readable import Readable
 from selfrelease.sandbox.backends import Backend
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
@@ -51,7 +53,11 @@ class Session:
         self.project, self.options, self.progress = project, options, progress or Progress()
         self.budget = Budget(project.config.prices, options.max_calls, options.budget_usd)
         self.scrubber, self.concurrency = project.scrubber, Concurrency()
-        self.engine = Engine(project.config.engine, self.budget, options.model)
+        self.credentials = CredentialCheck(project.repository, project.secret_variables)
+        self.readable = Readable(self.credentials, self.progress)
+        self.engine = Engine(
+            project.config.engine, self.budget, options.model, self.scrubber, self.credentials.holds_one
+        )
         self.cache = Cache(project.cache_folder, project.config.cache_mb, self.progress.warn)
         self._upstreams: dict[Endpoint, Upstream] = {}
         self.backend: Backend | None = None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from selfrelease.blueprint.cases import Case
 from selfrelease.core.trial import Trial
 from selfrelease.runner.harness import Harness
+from selfrelease.runner.live_data import LiveData
 from selfrelease.scoring.critic import CriticInput, Finding, NoFindingError
 from selfrelease.scoring.taxonomy import UNLABELLED, Taxonomy
 
@@ -14,6 +15,7 @@ FailedCase = tuple[Case, Trial]
 class Labeller:
     def __init__(self, harness: Harness, taxonomy: Taxonomy) -> None:
         self._harness, self.taxonomy = harness, taxonomy
+        self._live = LiveData(harness.evals)
         self.findings: dict[str, Finding] = {}
         """By case."""
         self.unreadable: NoFindingError | None = None
@@ -44,6 +46,10 @@ class Labeller:
 
         distinct = list(dict.fromkeys(waiting.values()))
         session.each("Labelling failures", distinct, ask, session.jobs(calls_models=True))
+        trials = {case.id: trial for case, trial in failures}
         for case, seen in waiting.items():  # in order, so that the same spelling wins on every run
-            label = self.taxonomy.merge(found[seen].symptom)
+            label = found[seen].symptom
+            if label not in self.taxonomy:  # a new label is committed
+                label = self._live.label_without(label, trials[case])
+            label = self.taxonomy.merge(label)
             self.findings[case] = found[seen].model_copy(update={"symptom": label})

@@ -42,6 +42,9 @@ class Taxonomy:
         for label in labels:
             self.merge(label)
 
+    def __contains__(self, label: str) -> bool:
+        return meaning_of(label) in self._labels
+
     @classmethod
     def from_json(cls, stored: bytes | None) -> "Taxonomy":
         """Notes are written by candidates, so a damaged one only starts the list again."""

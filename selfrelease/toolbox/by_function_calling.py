@@ -41,7 +41,8 @@ def next_step(engine: Engine, situation: Situation) -> Step:
             return Say(reply.text.strip())
         call = next(iter(reply.tool_calls.values()))
         if call["name"] == NEW_TOOL:
-            return Requirement.stated(parse_shape(call["arguments"], Statement))
+            wanted = Requirement.stated(parse_shape(call["arguments"], Statement))
+            return wanted if wanted.name in toolbox.descriptors else situation.user_input.kept_out_of(wanted)
         try:
             arguments = toolbox.check(call["name"], json_object(call["arguments"] or "{}"))
         except InputError as error:

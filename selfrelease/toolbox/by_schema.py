@@ -85,7 +85,7 @@ def _state_requirement(engine: Engine, situation: Situation, inputs: list[str]) 
                 f"That takes too few values. It needs a list parameter for {as_json(inputs)}, "
                 "and must return what the request asks about them."
             )
-        return requirement
+        return situation.user_input.kept_out_of(requirement)
 
     messages = _prompt("missing_tool", situation, resources=situation.resources, inputs=inputs)
     return engine.ask_for("dispatcher", messages, Statement, accept)

@@ -1,7 +1,7 @@
 """`ask`: answers with released tools, and grows the one that is missing."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from selfrelease.blueprint.functions import function_names
 from selfrelease.core.errors import NoCandidateError, ToolError
@@ -9,13 +9,14 @@ from selfrelease.core.text import as_text, clip
 from selfrelease.extend.propose import context_for
 from selfrelease.extend.requirement import Requirement, check_request_length
 from selfrelease.extend.resources import Resources
-from selfrelease.llm.engine import ToolsRefusedError, UnusableReplyError
+from selfrelease.llm.engine import Engine, ToolsRefusedError, UnusableReplyError
 from selfrelease.llm.prompts import Messages
 from selfrelease.runner.session import Session
 from selfrelease.toolbox import by_function_calling, by_schema
 from selfrelease.toolbox.growth import Growth
 from selfrelease.toolbox.released import Toolbox, ToolCall
 from selfrelease.toolbox.steps import Say, Situation, Step, Use
+from selfrelease.toolbox.user_input import UserInput
 
 SHORTLIST = 12
 MOST_STEPS = 12
@@ -46,11 +47,12 @@ class Conversation:
         check_request_length(request)
         earlier, toolbox = self.turns[-TURNS_REMEMBERED:], Toolbox(session, self.blueprint)
         topic = " ".join([request, *(turn["content"] for turn in earlier[-2:])])
-        resources = Resources.of(
-            toolbox.blueprint, topic, None, session.engine.settings.context_characters // 2
+        resources = Resources.of(session, toolbox.blueprint, topic, None, share=1 / 2)
+        said = UserInput(
+            toolbox.blueprint, session.credentials, [request, *(turn["content"] for turn in earlier)]
         )
         situation = Situation(
-            request.strip(), earlier, toolbox, toolbox.shortlist(topic, SHORTLIST), resources
+            request.strip(), earlier, toolbox, toolbox.shortlist(topic, SHORTLIST), resources, said
         )
         releases: list[str] = []
         try:
@@ -70,22 +72,30 @@ class Conversation:
                 return step.text
             if isinstance(step, Requirement):
                 releases += self._provide(session, situation, step, may_grow=len(releases) < MOST_NEW_TOOLS)
-            elif any(Use(call.tool, call.arguments) == step for call in situation.calls):
-                return by_schema.reply(session.engine, situation).text  # it has all that it is going to get
             else:
-                situation.calls.append(situation.toolbox.call(step.tool, step.arguments))
+                call = situation.toolbox.call(step.tool, step.arguments)
+                situation.calls.append(replace(call, result=session.scrubber.mask(call.result)))
+                situation.user_input.add([call.error or as_text(call.result)])
                 situation.turns.append(step.turn)
                 situation.grown = None
                 session.progress.say(str(situation.calls[-1]))
         raise UnusableReplyError(f"The dispatcher had not finished after {MOST_STEPS} steps.")
 
     def _next_step(self, session: Session, situation: Situation) -> Step:
+        earlier = (turn["content"] for turn in situation.earlier if turn["role"] == "user")
+        with session.engine.answering([situation.request, *earlier]):
+            step = self._decide(session.engine, situation)
+            if any(Use(call.tool, call.arguments) == step for call in situation.calls):
+                return by_schema.reply(session.engine, situation)  # it has all that it is going to get
+        return step
+
+    def _decide(self, engine: Engine, situation: Situation) -> Step:
         if self._takes_tools:
             try:
-                return by_function_calling.next_step(session.engine, situation)
+                return by_function_calling.next_step(engine, situation)
             except ToolsRefusedError:
                 self._takes_tools = False
-        return by_schema.next_step(session.engine, situation)
+        return by_schema.next_step(engine, situation)
 
     def _provide(
         self, session: Session, situation: Situation, wanted: Requirement, *, may_grow: bool

@@ -2,12 +2,15 @@
 
 import contextlib
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
+from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.functions import function_path
-from selfrelease.core.errors import NoCandidateError
+from selfrelease.core.errors import BudgetError, NoCandidateError
 from selfrelease.core.keys import key_of
-from selfrelease.core.text import counted
+from selfrelease.core.scrubber import can_be_restored
+from selfrelease.core.text import as_json
 from selfrelease.extend.checks import Check
 from selfrelease.extend.integration import known_checks
 from selfrelease.extend.pipeline import ITERATIONS
@@ -15,6 +18,7 @@ from selfrelease.extend.propose import ProposedFunction, context_for
 from selfrelease.extend.requirement import Requirement, current_signature
 from selfrelease.extend.roles import MAX_TESTS_A_CALL, Roles
 from selfrelease.extend.source import definition, signature_of
+from selfrelease.runner.live_data import LiveData
 from selfrelease.runner.session import Session
 from selfrelease.toolbox.released import Toolbox, ToolCall
 from selfrelease.toolbox.usage_log import LoggedCall, UsageLog
@@ -24,16 +28,25 @@ MAX_CALL_CHARACTERS = 1000
 EXAMPLES_SHOWN = 5
 
 
+Consent = Callable[[list[str]], bool]
+"""Gets the calls that would be sent to a model and committed, and says whether they may be."""
+
+
 def propose_from_usage(
-    session: Session, blueprint: str | None, iterations: int = ITERATIONS
+    session: Session, blueprint: str | None, consent: Consent, iterations: int = ITERATIONS
 ) -> ProposedFunction:
-    with contextlib.closing(Toolbox(session, blueprint)) as toolbox:
-        failures = _worst_failures(session, toolbox)
+    # A tool may call a model itself, and nothing may be sent before the answer.
+    with (
+        Session(session.project, replace(session.options, max_calls=0), session.progress) as offline,
+        contextlib.closing(Toolbox(offline, blueprint)) as toolbox,
+    ):
+        failures = _worst_failures(offline, toolbox)
     name = failures[0].tool
-    session.progress.say(
-        f"{name} fails most. {counted(len(failures), 'failing call')} will be shown to the model, "
-        "and committed as cases with their inputs."
-    )
+    calls = [_as_check(toolbox.blueprint, failure).call for failure in failures]
+    session.readable.require(toolbox.blueprint, [toolbox.blueprint.path(function_path(name))])
+    session.progress.say(f"{name} fails most")
+    if not consent(calls):
+        raise NoCandidateError("Nothing was sent or committed")
     with context_for(session, blueprint, name) as context:
         main = context.harness.evals
         purpose = main.purpose_of(name) or name
@@ -41,10 +54,9 @@ def propose_from_usage(
             f"Fix the calls on which {name} fails in use", name, str(current_signature(main, name)), purpose
         )
         known = [replace(check, is_settled=True) for check in known_checks(main, name, ())]
-        roles, wanted = Roles(session.engine, main, requirement, known[:EXAMPLES_SHOWN]), []
-        source = main.text(function_path(name))
-        for failure in failures:
-            foreseen = roles.foresee(_as_check(source, failure).call)
+        roles, wanted = Roles(context.harness, requirement, known[:EXAMPLES_SHOWN], LiveData(main)), []
+        for call, failure in zip(calls, failures, strict=True):
+            foreseen = roles.foresee(call)
             if f"raised {foreseen.raises}" not in str(failure.error):
                 wanted.append(foreseen)
         if not wanted:
@@ -67,6 +79,7 @@ def _worst_failures(session: Session, toolbox: Toolbox) -> list[ToolCall]:
             call.error
             and call.blueprint == toolbox.blueprint.name
             and len(str(call.arguments)) < MAX_CALL_CHARACTERS
+            and not _held_a_secret(session, call)
         ):
             key = key_of(call.tool, call.arguments)
             times[key] += 1
@@ -75,10 +88,9 @@ def _worst_failures(session: Session, toolbox: Toolbox) -> list[ToolCall]:
     for tool, calls in by_tool.items():
         if tool not in toolbox.descriptors or not current_signature(toolbox.blueprint, tool):
             continue
+        cases = {check.call for check in known_checks(toolbox.blueprint, tool, ())}
         latest = list(calls)[-MOST_CALLS_RETRIED:]
-        failing = {
-            key: again for key in latest if (again := toolbox.try_out(tool, calls[key].arguments)).error
-        }
+        failing = {key: again for key in latest if (again := _still_failing(toolbox, calls[key], cases))}
         count = sum(times[key] for key in calls if key in failing or key not in latest)
         if failing and count > worst[0]:
             worst = (count, list(failing.values()))
@@ -90,9 +102,26 @@ def _worst_failures(session: Session, toolbox: Toolbox) -> list[ToolCall]:
     return [*kinds, *(call for call in worst[1] if call not in kinds)][:MAX_TESTS_A_CALL]
 
 
-def _as_check(source: str, call: ToolCall) -> Check:
+def _held_a_secret(session: Session, call: LoggedCall) -> bool:
+    """The log has a placeholder in the secret's place, so the call can be neither repeated nor a case."""
+    text = as_json(call.arguments)
+    is_whole = can_be_restored(text) and session.scrubber.restore(text) == text
+    return not is_whole or session.credentials.holds_one(text.encode(errors="replace"))
+
+
+def _still_failing(toolbox: Toolbox, logged: LoggedCall, cases: set[str]) -> ToolCall | None:
+    """Tries the call again, unless that would send its input anywhere. Then it fails until it is a case."""
+    if not toolbox.blueprint.settings.network:
+        with contextlib.suppress(BudgetError):
+            again = toolbox.try_out(logged.tool, logged.arguments)
+            return again if again.error else None
+    call = ToolCall(logged.tool, logged.arguments, error=logged.error)
+    return None if _as_check(toolbox.blueprint, call).call in cases else call
+
+
+def _as_check(main: Blueprint, call: ToolCall) -> Check:
     """By position where that is possible, as people and models write calls."""
-    function = definition(source, call.tool)
+    function = definition(main.text(function_path(call.tool)), call.tool)
     assert function is not None
     try:
         bound = signature_of(function).bind(**call.arguments)

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from dataclasses import replace
 from importlib import metadata
 from typing import Any
 
@@ -22,6 +23,7 @@ from selfrelease.extend.requirement import Request, specify
 from selfrelease.toolbox.by_function_calling import NEW_TOOL
 from selfrelease.toolbox.growth import Growth
 from selfrelease.toolbox.released import LiveToolbox
+from selfrelease.toolbox.user_input import UserInput
 
 WATCH_SECONDS = 1
 
@@ -107,11 +109,16 @@ class ToolServer:
         request = Request.of(wish.request, wish.name, wish.examples, author="model")
         with self._growing, self._live.session() as session:
             main = self._live.now().blueprint
+            session.credentials.require_none(request.as_files())
+            # A client may put its user's values in the request and the examples, so neither is committed.
+            said = UserInput(main, session.credentials, [request.text, *wish.examples])
             with context_for(session, main.name, request.name or "function") as context:
-                requirement = specify(session.engine, main, request)
+                stated = specify(session, main, request, said.kept_out_of)
+                requirement = replace(stated, request=stated.behaviour)
+                session.engine.take_transcript()
                 if requirement.name in function_names(main):
                     raise InputError(f"{requirement.name} exists already", "Call it, or give another `name`.")
-                proposed = context.propose(requirement, request.examples)
+                proposed = context.propose(requirement, unrecorded=request.examples)
             Growth().release(session, proposed)
         return f"Released: {as_json(self._live.now().descriptors.get(requirement.name, requirement.name))}"
 

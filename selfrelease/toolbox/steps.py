@@ -8,6 +8,7 @@ from selfrelease.extend.requirement import Requirement
 from selfrelease.extend.resources import Resources
 from selfrelease.llm.prompts import Messages
 from selfrelease.toolbox.released import Toolbox, ToolCall
+from selfrelease.toolbox.user_input import UserInput
 
 MAX_RESULT_CHARACTERS = 4000
 
@@ -37,6 +38,8 @@ class Situation:
     offered: list[str]
     resources: Resources
     """What a new tool could build on."""
+    user_input: UserInput
+    """What a new tool's requirement must not quote."""
     calls: list[ToolCall] = field(default_factory=list)
     turns: list[dict[str, Any]] = field(default_factory=list)
     """For each of the calls, the model's message that asked for it."""

@@ -12,7 +12,7 @@ from selfrelease import InputError, KnowledgeBase, ToolError
 from tests.support.roles import by_role
 from tests.support.scripted_model import in_turn, tool_call
 from tests.support.tools import descriptor
-from tests.support.vowels import SCRIPTS
+from tests.support.vowels import SCRIPTS, WITHOUT_EXAMPLES
 
 DOUBLE_AS_A_TOOL = {"tools/double.json": descriptor("double", "Doubles.", n={"type": "number"})}
 PATIENCE = 120
@@ -71,7 +71,7 @@ async def names(connected):
 
 
 def test_an_mcp_client_calls_and_grows_tools(toolbox, model):
-    model.script = by_role(**SCRIPTS)
+    model.script = by_role(**WITHOUT_EXAMPLES)
 
     async def talk():
         async with client(toolbox, "--grow") as connected:
@@ -80,7 +80,11 @@ def test_an_mcp_client_calls_and_grows_tools(toolbox, model):
             for arguments in ({"n": [1]}, {"n": "x"}):
                 assert (await connected.call_tool("half", arguments)).is_error
             async with connected.listen(tools_list_changed=True) as changes:
-                wish = {"request": "Count the vowels", "examples": ["count_vowels('Area') == 3"]}
+                wrong = {"request": "Count the vowels", "examples": ["count_vowels('Voss') == 2"]}
+                assert (
+                    "it returned 1" in (await connected.call_tool("request-new-tool", wrong)).content[0].text
+                )
+                wish = {"request": "Count the vowels for Voss", "examples": ["count_vowels('Voss') == 1"]}
                 assert "Released" in (await connected.call_tool("request-new-tool", wish)).content[0].text
                 with anyio.fail_after(PATIENCE):
                     await anext(changes)
@@ -88,6 +92,7 @@ def test_an_mcp_client_calls_and_grows_tools(toolbox, model):
             assert "exists already" in (await connected.call_tool("request-new-tool", wish)).content[0].text
 
     anyio.run(talk)
+    assert "Voss" not in toolbox.git("log", "--all", "-p")
 
 
 def test_an_older_mcp_client_is_told_of_a_release_and_cannot_grow_unasked(toolbox):

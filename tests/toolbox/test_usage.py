@@ -32,8 +32,8 @@ def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, mod
         **dict.fromkeys(("intermediate", "final"), ACCEPT),
         coder=fenced(MENDED),
     )
-    proposed = toolbox.cli("propose", "--from-usage")
-    assert (proposed.out, "with their inputs" in proposed.err) == ("rc/half\n", True)
+    proposed = toolbox.cli("propose", "--from-usage", "--yes")
+    assert (proposed.out, "half('6')" in proposed.err) == ("rc/half\n", True)
     assert ["def half" in request.last for request in asked(model, "failed_call")] == [True, True]
     done = toolbox.gate("rc/half")
     assert (done.verdict, len(done.flips["fixed"])) == (["promote"], 2)
@@ -41,7 +41,7 @@ def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, mod
     assert {row["args"][0]: row["expected"] for row in rows} == {8: 4, "6": 3, "1": 0.5, 0: 0}
 
     model.script = by_role(failed_call={"outcome": "raises TypeError"})
-    again = toolbox.cli("propose", "--from-usage")
+    again = toolbox.cli("propose", "--from-usage", "--yes")
     assert (again.code, "double is right to refuse" in again.err) == (1, True)
 
 
