@@ -10,6 +10,7 @@ _CONFIG_HELP = b"""
 # engine:
 #   model: NAME
 #   base_url: http://127.0.0.1:11434/v1
+#   api_key_env: NAME    # the variable that holds that server's key, if it needs one
 
 # US dollars a million tokens, for --budget-usd.
 # prices:

@@ -104,7 +104,7 @@ def command(
         if not (message or "").strip():
             raise InputError("--from-worktree needs a summary", 'Add -m "What the change does".')
         branch = _propose_edits(
-            Intent(kind=kind or "fix", summary=message or "", scope=list(scope)), blueprint
+            Intent(kind=kind or "fix", summary=message or "", scope=list(scope)), blueprint, not_secret
         )
     elif wanted is None:
         branch = _propose_fix(Task(blueprint, scope), options)
@@ -128,7 +128,7 @@ def _refuse_mixed_modes(
         raise InputError("-m and --kind describe your own edits", "Add --from-worktree.")
 
 
-def _propose_edits(intent: Intent, blueprint: str | None, not_secret: tuple[str, ...] = ()) -> str:
+def _propose_edits(intent: Intent, blueprint: str | None, not_secret: Sequence[str]) -> str:
     project = open_project()
     edits = WorkingCopy.of(project, not_secret, intent.scope)
     branch = from_worktree(project, edits, intent, blueprint)

@@ -4,9 +4,9 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue
 
 from selfrelease.core.errors import InputError
 from selfrelease.core.strict import Strict
@@ -47,16 +47,6 @@ class EngineSettings(RoleSettings):
     context_characters: int = Field(20_000, ge=8000)
     """The most that the diagnoser or the synthesizer is given to read."""
 
-    @model_validator(mode="after")
-    def _each_key_has_an_address(self) -> Self:
-        for role, own in self.roles.items():
-            if own.api_key_env and self.base_url and not own.base_url:
-                raise ValueError(
-                    f"engine.roles.{role} names a key but no address. Add `base_url: {self.base_url}` "
-                    "to it, or the address that the key is for"
-                )
-        return self
-
     def of(self, role: Role | None) -> RoleSettings:
         return self.roles.get(role, RoleSettings()) if role else RoleSettings()
 
@@ -86,6 +76,11 @@ class EngineSettings(RoleSettings):
         own, shell = self.of(role), os.environ.get(SHELL_URL, "").rstrip("/")
         if own.base_url:
             return _endpoint_of(own.base_url, own.api_key_env, f"engine.roles.{role}")
+        if own.api_key_env and self.base_url:
+            raise InputError(
+                f"selfrelease.yaml: engine.roles.{role} names a key but no address",
+                f"Add `base_url: {self.base_url}` to it, or the address that the key is for.",
+            )
         if shell:
             for entry in (self, *self.roles.values()):
                 if entry.api_key_env and (entry.base_url or "").rstrip("/") == shell:

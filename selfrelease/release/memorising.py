@@ -1,11 +1,11 @@
 """Finds the cases whose input a change quotes. Passing those shows nothing about any other input."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from selfrelease.blueprint.cases import Case
+from selfrelease.core.particulars import unescaped, words_in
 from selfrelease.core.text import as_json
 from selfrelease.decision.flips import Flips
 from selfrelease.release.diff_check import Touched
@@ -13,15 +13,10 @@ from selfrelease.release.diff_check import Touched
 A_FEW_WORDS = 3
 MOST_CASES_SOUGHT = 200
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: a word a character
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
-
 
 def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], added_text: str) -> list[Case]:
     """Whatever the letter case, punctuation, escapes and line breaks of the quotation."""
-    unescaped = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", added_text)
-    change = f"{_words(added_text)} | {_words(unescaped)}"
+    change = f"{_words(added_text)} | {_words(unescaped(added_text))}"
     quoting = [case for case in suspects if any(part in change for part in _parts(case))]
     if not quoting:
         return []
@@ -73,4 +68,4 @@ def _texts(value: Any) -> Iterator[str]:
 
 def _words(text: str) -> str:
     """With a space at each end, so that one is part of another only by whole words."""
-    return f" {' '.join(_WORD.findall(text.casefold()))} "
+    return f" {' '.join(words_in(text.casefold()))} "

@@ -69,7 +69,9 @@ def test_each_address_gets_its_own_key(monkeypatch, engine, role, shell_url, url
 def test_a_roles_key_beside_the_engines_address_is_refused(kb):
     engine = {"base_url": A, "roles": {"critic": ROLE_KEY}}
     kb.commit({"/selfrelease.yaml": json.dumps({"engine": engine})})
-    assert f"names a key but no address. Add `base_url: {A}`" in kb.cli("run").complaint
+    assert kb.cli("log").code == 0
+    with pytest.raises(InputError, match=f"names a key but no address. Add `base_url: {A}`"):
+        EngineSettings(**engine).endpoint_for("critic")
 
 
 @pytest.mark.parametrize(("named", "sent"), [({}, set()), (ROLE_KEY, {"ROLE_KEY"})])
