@@ -1,4 +1,5 @@
 import contextlib
+import subprocess
 import sys
 import tempfile
 import textwrap
@@ -29,3 +30,11 @@ def start(tmp_path):
             return stack.enter_context(contextlib.closing(Sandbox(spec)))
 
         yield start
+
+
+@pytest.fixture
+def environment(tmp_path):
+    """The interpreter and the site-packages of a new virtual environment."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    return tmp_path / "venv/bin/python", packages

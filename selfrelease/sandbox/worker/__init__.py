@@ -3,7 +3,8 @@
 It needs the standard library only, and imports little, since every page it touches slows each fork.
 
     supervisor        one a tree; preloads slow packages and runs no code of the blueprint's
-      watchdog        one a fork server; trusted; enforces the limits and kills whatever is left
+      watchdog        one a fork server; trusted; enforces the limits and kills whatever is left;
+                      under Landlock, its broker thread makes the connections
         fork server   confined; imports the subject once
           case        a fork of the fork server
 """

@@ -6,11 +6,13 @@ import ctypes
 import fcntl
 import os
 import resource
+import signal
 import socket
 import struct
 import sys
+from typing import Any, Callable
 
-from . import landlock, seccomp
+from . import broker, landlock, seccomp
 from .libc import call
 from .wire import MAX_SCRATCH_BYTES, Message
 
@@ -29,7 +31,7 @@ def before_fork(settings: Message) -> None:
         call("unshare", CLONE_NEWPID)
 
 
-def enter(settings: Message, folder: str) -> socket.socket:
+def enter(settings: Message, folder: str, watchdog: socket.socket) -> socket.socket:
     """Confine this process. Returns the loopback listener on which the host will serve the proxy."""
     backend = settings["backend"]
     os.setsid()
@@ -44,12 +46,48 @@ def enter(settings: Message, folder: str) -> socket.socket:
         return listener
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if backend == "landlock":
-        only_port = None if settings["network"] else listener.getsockname()[1]
-        landlock.restrict(settings["readable"], settings["listable"], folder, only_port)
-    seccomp.install(shares_host=backend == "landlock", network=settings["network"])
+        landlock.restrict(settings["readable"], settings["listable"], folder, network=settings["network"])
+    suspended = seccomp.install(shares_host=backend == "landlock", network=settings["network"])
     header = struct.pack("Ii", CAPABILITY_VERSION_3, 0)
     call("capset", ctypes.create_string_buffer(header), ctypes.create_string_buffer(24))
+    if suspended is not None:
+        broker.hand_over(watchdog, suspended, [listener.getsockname()])
+        _try_the_broker(listener)
+        for name in ("connect", "connect_ex"):
+            setattr(socket.socket, name, _uninterrupted(getattr(socket.socket, name)))
     return listener
+
+
+def _try_the_broker(listener: socket.socket) -> None:
+    """Better to refuse to start than to fail each model call."""
+    try:
+        with socket.socket() as probe:
+            probe.connect(listener.getsockname())
+            listener.accept()[0].close()
+    except OSError as error:
+        raise OSError(
+            "it must read the memory of its own processes to check their connections, which "
+            f"kernel.yama.ptrace_scope above 1 forbids: {error.strerror}"
+        ) from None
+
+
+def _uninterrupted(connect: Callable[[socket.socket, Any], object]) -> Callable[[socket.socket, Any], object]:
+    """`connect`, with signals held back until the broker has answered.
+
+    A signal withdraws a call that the broker has not yet seen, and Python would take it to be under way.
+    """
+    signals = [int(number) for number in signal.valid_signals()]
+
+    def held(self: socket.socket, address: Any) -> object:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+            return connect(self, address)
+        finally:
+            # Not the `signal` module's wrapper, which would make an enum of each signal that was blocked.
+            sys.modules["_signal"].pthread_sigmask(signal.SIG_SETMASK, before)
+
+    return held
 
 
 def _separate_from_other_servers(folder: str, network: bool) -> None:

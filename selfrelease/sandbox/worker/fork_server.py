@@ -36,12 +36,14 @@ def printed_too_much() -> Message:
     return failure("output", f"printed more than {MAX_PRINTED_BYTES >> 20} MB")
 
 
-def serve(settings: Message, connection: socket.socket, folder: str, printed: int) -> None:
+def serve(
+    settings: Message, connection: socket.socket, watchdog: socket.socket, folder: str, printed: int
+) -> None:
     channel = Channel(connection)
     request = channel.receive()
     if request is None:
         return
-    with confine.enter(settings, folder) as listener:
+    with watchdog, confine.enter(settings, folder, watchdog) as listener:
         port = listener.getsockname()[1]
         socket.send_fds(connection, [b"!"], [listener.fileno()])
     connection.set_inheritable(False)

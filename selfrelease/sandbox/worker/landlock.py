@@ -10,7 +10,7 @@ from .libc import call
 OLDEST_ABI = 4  # the first that can refuse TCP connections (Linux 6.7)
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
-RULE_PATH_BENEATH, RULE_NET_PORT = 1, 2
+RULE_PATH_BENEATH = 1
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, TRUNCATE = 1, 2, 4, 8, 1 << 14
 ALL_FILE_ACCESS = (1 << 15) - 1
 BIND_TCP, CONNECT_TCP = 1, 2
@@ -26,12 +26,12 @@ def abi() -> int:
         return 0
 
 
-def restrict(readable: list[str], listable: list[str], writable: str, only_port: int | None) -> None:
+def restrict(readable: list[str], listable: list[str], writable: str, *, network: bool) -> None:
     if abi() < OLDEST_ABI:
         raise OSError("Landlock needs Linux 6.7 or later, with the module enabled")
-    network = 0 if only_port is None else BIND_TCP | CONNECT_TCP
+    refused = 0 if network else BIND_TCP | CONNECT_TCP
     scopes = SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if abi() >= 6 else 0
-    attributes = struct.pack("QQQ", ALL_FILE_ACCESS, network, scopes)
+    attributes = struct.pack("QQQ", ALL_FILE_ACCESS, refused, scopes)
     ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
     for path in [*readable, "/proc"]:
         _allow(ruleset, path, EXECUTE | READ_FILE | READ_DIR)
@@ -40,8 +40,6 @@ def restrict(readable: list[str], listable: list[str], writable: str, only_port:
     for path in DEVICES:
         _allow(ruleset, path, READ_FILE | WRITE_FILE | TRUNCATE)
     _allow(ruleset, writable, ALL_FILE_ACCESS)
-    if only_port is not None:
-        call("syscall", ADD_RULE, ruleset, RULE_NET_PORT, struct.pack("QQ", CONNECT_TCP, only_port), 0)
     call("syscall", RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 

@@ -34,20 +34,23 @@ IGNORED = {
     "removexattrat": (466, 466), "file_setattr": (469, 469), "setpgid": (109, 154), "setsid": (112, 157),
 }  # fmt: skip
 SOCKET, SOCKETPAIR, PRLIMIT, LISTEN = (41, 198), (53, 199), (302, 261), (50, 201)
+CONNECT, SECCOMP = (42, 203), (317, 277)
 SENDS_WITH_FLAGS = (((44, 206), 3), ((46, 211), 2), ((307, 269), 3))  # sendto, sendmsg, sendmmsg
 
 LOAD, AND, IF_EQUAL, IF_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-ALLOW, PRETEND, DENY = 0x7FFF0000, 0x50000, 0x50000 | errno.EPERM
+ALLOW, NOTIFY, PRETEND, DENY = 0x7FFF0000, 0x7FC00000, 0x50000, 0x50000 | errno.EPERM
 NUMBER, ARCHITECTURE, X32_CALLS = 0, 4, 0x40000000
-PR_SET_SECCOMP, MODE_FILTER, MSG_FASTOPEN = 22, 2, 0x20000000
+SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE_RECV = 1, 8, 32
+MSG_FASTOPEN = 0x20000000
 
 
-def install(*, shares_host: bool, network: bool) -> None:
+def install(*, shares_host: bool, network: bool) -> int | None:
+    """Filter this process. Returns the listener for the calls that the broker must answer, if any."""
     machine = os.uname().machine
     if machine not in ARCHITECTURES:
         if shares_host:
             raise OSError(f"the Landlock sandbox does not support {machine}")
-        return
+        return None
     column, audit_architecture = ARCHITECTURES[machine]
     program = [
         *_require(ARCHITECTURE, audit_architecture),
@@ -60,14 +63,17 @@ def install(*, shares_host: bool, network: bool) -> None:
     if shares_host:
         program += _host_rules(column, network)
     code = ctypes.create_string_buffer(b"".join([*program, _op(RETURN, ALLOW)]))
-    call(
-        "prctl",
-        PR_SET_SECCOMP,
-        MODE_FILTER,
-        struct.pack("HP", len(program) + 1, ctypes.addressof(code)),
-        0,
-        0,
-    )
+    header = struct.pack("HP", len(program) + 1, ctypes.addressof(code))
+    if network or not shares_host:
+        call("syscall", SECCOMP[column], SET_MODE_FILTER, 0, header)
+        return None
+    try:
+        return call("syscall", SECCOMP[column], SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE_RECV, header)
+    except OSError as error:
+        raise OSError(
+            "it needs seccomp's user notifications, which this kernel lacks or a container around it "
+            f"already uses: {os.strerror(error.errno or 0)}"
+        ) from None
 
 
 def _host_rules(column: int, network: bool) -> list[bytes]:
@@ -84,6 +90,7 @@ def _host_rules(column: int, network: bool) -> list[bytes]:
         return program + _on(SOCKET[column], internet + allow)
     program += _on(SOCKET[column], internet + stream + _require(_argument(2), 0, socket.IPPROTO_TCP) + allow)
     program += _on(LISTEN[column], [_op(RETURN, DENY)])
+    program += _on(CONNECT[column], [_op(RETURN, NOTIFY)])
     for numbers, flags in SENDS_WITH_FLAGS:
         program += _on(numbers[column], _require(_argument(flags), 0, mask=MSG_FASTOPEN) + allow)
     return program

@@ -13,7 +13,7 @@ import signal
 import socket
 import sys
 
-from . import confine, fork_server, scratch
+from . import broker, confine, fork_server, scratch
 from .wire import MAX_PRINTED_BYTES, MAX_PROCESSES, Message, encode, ended_by, failure
 
 WATCH_SECONDS = 0.05
@@ -23,14 +23,19 @@ def guard(settings: Message, channel: socket.socket, lifeline: socket.socket) ->
     in_bubblewrap = settings["backend"] == "bubblewrap"
     folder = settings["scratch"] if in_bubblewrap else scratch.make_folder(settings["scratch"])
     printed = scratch.anonymous_file()
+    ours, theirs = socket.socketpair()
     confine.before_fork(settings)
     pid = os.fork()
     if pid == 0:
         lifeline.close()
-        fork_server.serve(settings, channel, folder, printed)
+        ours.close()
+        fork_server.serve(settings, channel, theirs, folder, printed)
         os._exit(0)
     channel.close()
+    theirs.close()
     try:
+        with ours:
+            broker.start(ours)
         verdict = _watch(pid, lifeline, printed, settings["memory_mb"])
     finally:
         _kill_all(pid)
