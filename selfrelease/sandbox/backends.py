@@ -1,5 +1,6 @@
 """The ways to isolate a worker, and the command that starts it under each."""
 
+import os
 import shutil
 from pathlib import Path
 from typing import Literal
@@ -48,8 +49,11 @@ def launch_command(
         raise OutageError("bwrap is not installed")
     mounts = []
     for path in sorted([*exposure.readable, *exposure.hidden]):
-        mounts += ["--tmpfs", str(path)] if path in exposure.hidden else ["--ro-bind", str(path), str(path)]
-    for path in [*exposure.hidden, Path("/dev"), Path("/")]:
+        if path not in exposure.hidden:
+            mounts += ["--ro-bind", str(path), str(path)]
+        else:
+            mounts += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+    for path in [*filter(Path.is_dir, exposure.hidden), Path("/dev"), Path("/")]:
         mounts += ["--remount-ro", str(path)]
     return [
         *(bwrap, "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--as-pid-1"),

@@ -13,7 +13,10 @@ SYSTEM = (
     *("/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
     *("/etc/python3*", "/etc/java*"),
 )
-INSTALLATION = ("bin", "lib", "lib64", "libexec", "ssl", "pyvenv.cfg")
+INSTALLATION = (
+    *("bin", "lib", "lib64", "libexec", "pyvenv.cfg"),
+    *("ssl/cacert.pem", "ssl/cert.pem", "ssl/certs", "ssl/openssl.cnf"),
+)
 """Not a prefix as a whole, which may be a home folder or the user's checkout."""
 
 
@@ -31,15 +34,16 @@ class Exposure:
     @classmethod
     def of(cls, readable: Iterable[Path], hidden: Iterable[Path]) -> "Exposure":
         system = [Path(path) for pattern in SYSTEM for path in glob.glob(pattern)]
-        secret = {path.resolve() for path in hidden if path.is_dir()}
-        wanted = {Path(os.path.normpath(path)) for path in [*system, *readable] if path.exists()}
-        wanted = {path for path in wanted if path.resolve() not in secret}
-        # A hidden folder is in view wherever a readable one, under any of its names, contains it.
+        secret = {path.resolve() for path in hidden if path.is_dir() or path.is_file()}
+        present = {Path(os.path.normpath(path)) for path in [*system, *readable] if path.exists()}
+        wanted = {path: real for path in present if (real := path.resolve()) not in secret}
+        # A hidden path is in view wherever a readable folder, under any of its names, contains it.
+        around = [(inner, set(inner.parents)) for inner in secret]
         in_view = {
-            path / folder.relative_to(path.resolve())
-            for path in wanted
-            for folder in secret
-            if folder.is_relative_to(path.resolve())
+            path / inner.relative_to(real)
+            for path, real in wanted.items()
+            for inner, parents in around
+            if real in parents
         }
 
         def changes_access(path: Path) -> bool:
@@ -53,9 +57,10 @@ class Exposure:
     def allow_lists(self) -> tuple[list[str], list[str]]:
         """The same access without exceptions, which Landlock lacks: paths to read, folders to list."""
         readable, listable, waiting = [], [], list(self.readable)
+        around_hidden = {parent for path in self.hidden for parent in path.parents}
         while waiting:
             path = waiting.pop()
-            if not any(path in folder.parents for folder in self.hidden):
+            if path not in around_hidden:
                 readable.append(str(path))
                 continue
             listable.append(str(path))

@@ -16,6 +16,7 @@ from selfrelease.sandbox.exposure import Exposure, installed_under
 from selfrelease.sandbox.fork_server import START_SECONDS, ForkServer, ProxyFor
 from selfrelease.sandbox.interpreter import Interpreter
 from selfrelease.sandbox.job_result import JobResult
+from selfrelease.sandbox.private_files import private_files
 from selfrelease.sandbox.worker.wire import Message, encode
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
@@ -161,7 +162,9 @@ class Sandbox:
             path for prefix in (*spec.interpreter.prefixes, *prefixes) for path in installed_under(prefix)
         ]
         libraries = [*spec.interpreter.library_paths, *spec.interpreter.editable.values()]
-        return Exposure.of([*installed, *programs, *libraries, *spec.readable], spec.hidden)
+        projects = {path for path in libraries if set(installed).isdisjoint(path.parents)}
+        hidden = [*spec.hidden, *private_files(projects - set(spec.hidden))]
+        return Exposure.of([*installed, *programs, *libraries, *spec.readable], hidden)
 
     def _settings(self, exposure: Exposure, scratch: str) -> Message:
         spec = self._spec
