@@ -14,7 +14,7 @@ from typing import Any, Callable
 
 from . import broker, landlock, seccomp
 from .libc import call
-from .wire import MAX_SCRATCH_BYTES, Message
+from .wire import MAX_SCRATCH_BYTES, MAX_SCRATCH_FILES, Message
 
 CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWPID, CLONE_NEWNET = 0x20000, 0x8000000, 0x20000000, 0x40000000
 MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_BIND = 1, 2, 4, 8, 0x1000
@@ -94,7 +94,7 @@ def _separate_from_other_servers(folder: str, network: bool) -> None:
     call("unshare", CLONE_NEWNS | CLONE_NEWIPC | (0 if network else CLONE_NEWNET))
     # Read-only, because the real root may write to /proc/sys even with no capabilities.
     call("mount", b"proc", b"/proc", b"proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, None)
-    options = f"size={MAX_SCRATCH_BYTES},nr_inodes=100000".encode()
+    options = f"size={MAX_SCRATCH_BYTES},nr_inodes={MAX_SCRATCH_FILES}".encode()
     call("mount", b"tmpfs", folder.encode(), b"tmpfs", MS_NOSUID | MS_NODEV, options)
     call("mount", folder.encode(), b"/dev/shm", None, MS_BIND, None)
     if not network:

@@ -13,10 +13,11 @@ import signal
 import socket
 import sys
 
-from . import broker, confine, fork_server, scratch
-from .wire import MAX_PRINTED_BYTES, MAX_PROCESSES, Message, encode, ended_by, failure
+from . import broker, confine, fork_server, quota, scratch
+from .wire import MAX_PRINTED_BYTES, MAX_PROCESSES, MAX_SCRATCH_BYTES, Message, encode, ended_by, failure
 
 WATCH_SECONDS = 0.05
+ROUNDS_BETWEEN_QUOTAS = 5
 
 
 def guard(settings: Message, channel: socket.socket, lifeline: socket.socket) -> None:
@@ -36,7 +37,7 @@ def guard(settings: Message, channel: socket.socket, lifeline: socket.socket) ->
     try:
         with ours:
             broker.start(ours)
-        verdict = _watch(pid, lifeline, printed, settings["memory_mb"])
+        verdict = _watch(settings, pid, lifeline, folder, printed)
     finally:
         _kill_all(pid)
     if not in_bubblewrap:
@@ -45,7 +46,8 @@ def guard(settings: Message, channel: socket.socket, lifeline: socket.socket) ->
         lifeline.sendall(encode(verdict))
 
 
-def _watch(pid: int, lifeline: socket.socket, printed: int, memory_mb: int) -> Message:
+def _watch(settings: Message, pid: int, lifeline: socket.socket, folder: str, printed: int) -> Message:
+    memory_mb, has_quota, rounds = settings["memory_mb"], settings["backend"] == "landlock", 0
     while not select.select([lifeline], [], [], WATCH_SECONDS)[0]:
         ended, status = os.waitpid(pid, os.WNOHANG)
         if ended:
@@ -60,6 +62,9 @@ def _watch(pid: int, lifeline: socket.socket, printed: int, memory_mb: int) -> M
             return fork_server.out_of_memory(memory_mb)
         if os.fstat(printed).st_size > MAX_PRINTED_BYTES:
             return fork_server.printed_too_much()
+        rounds += 1
+        if has_quota and rounds % ROUNDS_BETWEEN_QUOTAS == 0 and quota.exceeded(folder, processes):
+            return failure("output", f"passed the limit on temporary files ({MAX_SCRATCH_BYTES >> 20} MB)")
     return failure("crash", "was stopped")
 
 
