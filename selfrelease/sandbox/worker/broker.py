@@ -1,28 +1,18 @@
-"""The watchdog's thread that makes a fork server's connections, since Landlock cannot check an address.
-
-Landlock refuses every connection, and the filter passes each connect() to the broker. The broker reads the
-address once, connects a socket of its own and puts that in the place of the caller's. So nothing that the
-caller changes later, and no option that it set on its socket, can lead elsewhere. Taking the caller's socket
-would need pidfd_getfd, which Docker forbids by default.
-"""
+"""The watchdog's thread that answers the system calls which Landlock cannot judge."""
 
 from __future__ import annotations
 
 import _thread
+import ctypes
 import errno
 import json
 import os
 import socket
-import struct
 from collections.abc import Collection
 
-from . import notifications
+from . import notifications, seccomp
+from .connections import Address, connect
 from .notifications import Notification
-
-Address = tuple[str, int]
-
-V4_MAPPED = bytes(10) + b"\xff\xff"
-LONGEST_ADDRESS = 28
 
 
 def hand_over(watchdog: socket.socket, listener: int, allowed: Collection[Address]) -> None:
@@ -31,58 +21,35 @@ def hand_over(watchdog: socket.socket, listener: int, allowed: Collection[Addres
     os.close(listener)
 
 
-def start(fork_server: socket.socket) -> None:
+def start(fork_server: socket.socket, group: int) -> None:
     """Called in the watchdog. It starts nothing if the fork server hands nothing over."""
     message, descriptors, _, _ = socket.recv_fds(fork_server, 1 << 16, 1)
     if descriptors:
         allowed = {(host, port) for host, port in json.loads(message)}
         # A thread, so that no caller can delay the limits. Importing `threading` would slow each fork.
-        _thread.start_new_thread(_serve, (descriptors[0], allowed))
+        _thread.start_new_thread(_serve, (descriptors[0], allowed, group))
 
 
-def _serve(listener: int, allowed: Collection[Address]) -> None:
+def _serve(listener: int, allowed: Collection[Address], group: int) -> None:
     try:
         for call in notifications.receive(listener):
             try:
-                error = _connect(call, allowed)
+                if call.number in seccomp.CONNECT:
+                    call.answer(connect(call, allowed))
+                else:
+                    _answer_signal(call, group)
             except OSError as problem:
-                error = problem.errno or errno.EIO
+                call.answer(problem.errno or errno.EIO)
             except OverflowError:  # not a pointer
-                error = errno.EFAULT
-            call.answer(error)
+                call.answer(errno.EFAULT)
     finally:
         os.close(listener)  # calls then fail, where they would wait for ever
 
 
-def _connect(call: Notification, allowed: Collection[Address]) -> int:
-    """Carry out a connect(), and give its errno."""
-    descriptor, pointer, size = call.arguments[:3]
-    descriptor &= 0xFFFFFFFF
-    family, (host, port) = _parse(call.read(pointer, min(size, LONGEST_ADDRESS)))
-    if (host, port) not in allowed:
-        return errno.ECONNREFUSED  # as under bubblewrap; clients then try a name's next address
-    flags = call.flags_of(descriptor)
-    address = (host if family == socket.AF_INET else f"::ffff:{host}", port)
-    with socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as ours:
-        ours.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # the caller may have asked for it
-        error = ours.connect_ex(address)
-        if error == errno.EINPROGRESS:  # on loopback the outcome is known by now, unless the backlog is full
-            error = ours.connect_ex(address)
-        if error not in (0, errno.EALREADY):
-            return error
-        blocking = not flags & os.O_NONBLOCK
-        ours.setblocking(blocking)
-        call.replace(descriptor, ours.fileno(), flags & os.O_CLOEXEC)
-    # A blocking socket waits for the handshake in its first read or write.
-    return errno.EINPROGRESS if error and not blocking else 0
-
-
-def _parse(raw: bytes) -> tuple[int, Address]:
-    """The family of a sockaddr, and its IPv4 address and port. The host is empty for any other address."""
-    raw = raw.ljust(LONGEST_ADDRESS, b"\0")
-    [family], [port] = struct.unpack_from("H", raw), struct.unpack_from("!H", raw, 2)
-    if family == socket.AF_INET:
-        return family, (socket.inet_ntoa(raw[4:8]), port)
-    if family == socket.AF_INET6 and raw[8:20] == V4_MAPPED:
-        return family, (socket.inet_ntoa(raw[20:24]), port)
-    return family, ("", port)
+def _answer_signal(call: Notification, group: int) -> None:
+    """Allow a signal within the fork server's process group, which none of its processes can leave."""
+    target = ctypes.c_int(call.arguments[0]).value
+    if target in (0, -group) or (target > 0 and os.getpgid(target) == group):
+        call.proceed()
+    else:
+        call.answer(errno.EPERM if target > 0 else errno.ESRCH)

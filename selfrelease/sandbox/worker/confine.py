@@ -45,13 +45,16 @@ def enter(settings: Message, folder: str, watchdog: socket.socket) -> socket.soc
     if backend == "none":
         return listener
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    if backend == "landlock":
-        landlock.restrict(settings["readable"], settings["listable"], folder, network=settings["network"])
-    suspended = seccomp.install(shares_host=backend == "landlock", network=settings["network"])
+    shares_host, network = backend == "landlock", settings["network"]
+    if shares_host:
+        landlock.restrict(settings["readable"], settings["listable"], folder, network=network)
+    check_signals = shares_host and not landlock.scopes_signals()
+    suspended = seccomp.install(shares_host=shares_host, network=network, check_signals=check_signals)
     header = struct.pack("Ii", CAPABILITY_VERSION_3, 0)
     call("capset", ctypes.create_string_buffer(header), ctypes.create_string_buffer(24))
     if suspended is not None:
         broker.hand_over(watchdog, suspended, [listener.getsockname()])
+    if shares_host and not network:
         _try_the_broker(listener)
         for name in ("connect", "connect_ex"):
             setattr(socket.socket, name, _uninterrupted(getattr(socket.socket, name)))

@@ -26,11 +26,16 @@ def abi() -> int:
         return 0
 
 
+def scopes_signals() -> bool:
+    """Whether Landlock itself keeps signals inside the sandbox, as it does from Linux 6.12."""
+    return abi() >= 6
+
+
 def restrict(readable: list[str], listable: list[str], writable: str, *, network: bool) -> None:
     if abi() < OLDEST_ABI:
         raise OSError("Landlock needs Linux 6.7 or later, with the module enabled")
     refused = 0 if network else BIND_TCP | CONNECT_TCP
-    scopes = SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if abi() >= 6 else 0
+    scopes = SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if scopes_signals() else 0
     attributes = struct.pack("QQQ", ALL_FILE_ACCESS, refused, scopes)
     ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
     for path in [*readable, "/proc"]:

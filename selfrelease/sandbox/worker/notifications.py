@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 
 RECEIVE, SEND, ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
-REPLACE_DESCRIPTOR = 1
+REPLACE_DESCRIPTOR, CONTINUE = 1, 1
 NOTIFICATION = struct.Struct("QI4xi12x6Q")
 
 
@@ -42,8 +42,15 @@ class Notification:
 
     def answer(self, error: int) -> None:
         """End the call with this errno, or with success for 0."""
+        self._send(error, 0)
+
+    def proceed(self) -> None:
+        """Let the kernel make the call. This is safe only after a check that read none of its memory."""
+        self._send(0, CONTINUE)
+
+    def _send(self, error: int, flags: int) -> None:
         with contextlib.suppress(FileNotFoundError):  # the caller was killed
-            fcntl.ioctl(self._listener, SEND, struct.pack("QqiI", self._id, 0, -error, 0))
+            fcntl.ioctl(self._listener, SEND, struct.pack("QqiI", self._id, 0, -error, flags))
 
 
 def receive(listener: int) -> Iterator[Notification]:

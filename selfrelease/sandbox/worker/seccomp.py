@@ -33,6 +33,13 @@ IGNORED = {
     "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
     "removexattrat": (466, 466), "file_setattr": (469, 469), "setpgid": (109, 154), "setsid": (112, 157),
 }  # fmt: skip
+# The first argument of each is the process or thread that gets the signal.
+SIGNALS = {
+    "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131),
+    "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240),
+}  # fmt: skip
+PIDFD_SEND_SIGNAL, FCNTL, IOCTL = (424, 424), (72, 25), (16, 29)
+F_SETOWN, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP = 8, 15, 0x8901, 0x8902
 SOCKET, SOCKETPAIR, PRLIMIT, LISTEN = (41, 198), (53, 199), (302, 261), (50, 201)
 CONNECT, SECCOMP = (42, 203), (317, 277)
 SENDS_WITH_FLAGS = (((44, 206), 3), ((46, 211), 2), ((307, 269), 3))  # sendto, sendmsg, sendmmsg
@@ -44,7 +51,7 @@ SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE_RECV = 1, 8, 32
 MSG_FASTOPEN = 0x20000000
 
 
-def install(*, shares_host: bool, network: bool) -> int | None:
+def install(*, shares_host: bool, network: bool, check_signals: bool) -> int | None:
     """Filter this process. Returns the listener for the calls that the broker must answer, if any."""
     machine = os.uname().machine
     if machine not in ARCHITECTURES:
@@ -62,9 +69,11 @@ def install(*, shares_host: bool, network: bool) -> int | None:
         program += _on(numbers[column], [_op(RETURN, DENY)])
     if shares_host:
         program += _host_rules(column, network)
+    if check_signals:
+        program += _signal_rules(column)
     code = ctypes.create_string_buffer(b"".join([*program, _op(RETURN, ALLOW)]))
     header = struct.pack("HP", len(program) + 1, ctypes.addressof(code))
-    if network or not shares_host:
+    if _op(RETURN, NOTIFY) not in program:
         call("syscall", SECCOMP[column], SET_MODE_FILTER, 0, header)
         return None
     try:
@@ -93,6 +102,17 @@ def _host_rules(column: int, network: bool) -> list[bytes]:
     program += _on(CONNECT[column], [_op(RETURN, NOTIFY)])
     for numbers, flags in SENDS_WITH_FLAGS:
         program += _on(numbers[column], _require(_argument(flags), 0, mask=MSG_FASTOPEN) + allow)
+    return program
+
+
+def _signal_rules(column: int) -> list[bytes]:
+    program = _on(PIDFD_SEND_SIGNAL[column], [_op(RETURN, DENY)])
+    for numbers in SIGNALS.values():
+        program += _on(numbers[column], [_op(RETURN, NOTIFY)])
+    # A descriptor's owner, which may be any process, gets a signal when it is ready.
+    for numbers, commands in ((FCNTL, (F_SETOWN, F_SETOWN_EX)), (IOCTL, (FIOSETOWN, SIOCSPGRP))):
+        refusals = [step for command in commands for step in _on(command, [_op(RETURN, DENY)])]
+        program += _on(numbers[column], [_op(LOAD, _argument(1)), *refusals, _op(RETURN, ALLOW)])
     return program
 
 

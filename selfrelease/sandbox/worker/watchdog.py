@@ -36,7 +36,7 @@ def guard(settings: Message, channel: socket.socket, lifeline: socket.socket) ->
     theirs.close()
     try:
         with ours:
-            broker.start(ours)
+            broker.start(ours, pid)
         verdict = _watch(settings, pid, lifeline, folder, printed)
     finally:
         _kill_all(pid)
