@@ -118,3 +118,23 @@ def test_a_test_file_is_collected_once_for_all_its_tests(start):
     sandbox = start({"tests/test_a.py": test}, preload=("pytest",))
     first, second = sandbox.run_many(subject, [{"test": "test_a.py::test_a"}] * 2, 60, None)
     assert first.printed == second.printed != ""
+
+
+# PyTorch is too large for these tests. This has its generator's interface, and keeps its state out of sight.
+TORCH = """
+import os
+class Generator:
+    def seed(self): self.state = [os.getpid()]
+    def tolist(self): return list(self.state)
+default_generator = Generator()
+default_generator.seed()
+get_rng_state = lambda: default_generator
+def manual_seed(seed): default_generator.state = [seed]
+"""
+
+
+@pytest.mark.parametrize(("at_import", "different"), [("", 3), ("torch.manual_seed(42)", 1)])
+def test_pytorchs_generator_is_as_in_a_fresh_process(start, at_import, different):
+    source = f"import torch\n{at_import}\nanswer = lambda: torch.get_rng_state().tolist()[0]"
+    results = start({"torch.py": TORCH, "agent.py": source}).run_many(AGENT, [{}] * 3, 60, None)
+    assert len({result.output for result in results} - {None}) == different

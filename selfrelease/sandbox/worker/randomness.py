@@ -16,6 +16,7 @@ from typing import Any, Callable
 _GLOBAL_STATE: dict[str, Callable[[Any], object]] = {
     "random": lambda module: module.getstate(),
     "numpy.random": lambda module: [module.get_state()[1].tolist(), *module.get_state()[2:]],
+    "torch": lambda module: module.get_rng_state().tolist(),
 }
 
 _preloaded: list[Any] = []
@@ -30,6 +31,8 @@ def reseed() -> None:
     """Called after a fork. `random` sees to its own global generator."""
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
+    if generator := _find("torch", "default_generator"):
+        generator.seed()
     for generator in _preloaded:
         if hasattr(generator, "seed"):
             generator.seed()
