@@ -9,6 +9,10 @@ from selfrelease.audit.header import FORMAT
 from selfrelease.core.trial import SIDES
 
 
+def is_format_1(files: record.Files) -> bool:
+    return bool(json.loads(files(record.HEADER) or b"")["format"] == 1)
+
+
 def upgraded(files: record.Files) -> record.Files:
     """The files of a record in the current format, whichever format it is stored in."""
 

@@ -6,7 +6,7 @@ from selfrelease.blueprint import false_alarms
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.decision.verdict import Verdict
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.report.text import one_line, rollback_lines, summary_of
+from selfrelease.report.text import ROLLBACK_GROUNDS, one_line, rollback_lines, summary_of
 
 LISTED_FLIPS = 50
 MAX_SUMMARY_CHARACTERS = 200
@@ -36,7 +36,10 @@ def _message(title: str, verdict: Verdict, contents: Sequence[str]) -> str:
     if verdict.mode == "check":
         paragraphs.append("This was only a check: main did not move.")
     if verdict.rollback:
-        paragraphs += ["Untested: nothing was run.", *rollback_lines(verdict.rollback, LISTED_FLIPS)]
+        paragraphs += [
+            ROLLBACK_GROUNDS[verdict.rollback.evidence],
+            *rollback_lines(verdict.rollback, LISTED_FLIPS),
+        ]
     for name, comparison in verdict.blueprints.items():
         flips = comparison.flips
         rows = [f"- regressed {one_line(case.id, 200)}" for case in flips.regressed]

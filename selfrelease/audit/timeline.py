@@ -88,23 +88,23 @@ def _counts(flips: FlipSummary) -> Entry:
 
 
 def _change(header: Header, blueprint: str, case: str) -> str | None:
+    changes = {}
     if undone := header.rollback:
         changes = {
             "given_up": undone.given_up.get(blueprint, []),
             "regained": undone.regained.get(blueprint, []),
+            "retired": undone.removed.get(blueprint, []),
         }
-    elif stored := header.blueprints.get(blueprint):
+    if stored := header.blueprints.get(blueprint):
         flips = stored.summary
-        if case in flips.unconfirmed:
-            return "probably_fixed" if flips.unconfirmed[case] > 0 else "probably_regressed"
-        changes = {
+        changes |= {
+            "probably_fixed": [each for each, balance in flips.unconfirmed.items() if balance > 0],
+            "probably_regressed": list(flips.unconfirmed),
             "fixed": flips.fixed,
             "regressed": flips.regressed,
             "retired": stored.retired,
             "added": flips.added,
         }
-    else:
-        return None
     return next((change for change, cases in changes.items() if case in cases), None)
 
 

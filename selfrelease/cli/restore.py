@@ -4,7 +4,7 @@ import click
 
 from selfrelease.cli.console import say, show_json
 from selfrelease.cli.options import json_option, open_history, program
-from selfrelease.release.undo import restore
+from selfrelease.release.restore import restore
 from selfrelease.report.as_json import SCHEMA
 from selfrelease.report.text import one_line
 

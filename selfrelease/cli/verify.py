@@ -38,9 +38,10 @@ def command(since: str | None, as_json: bool) -> None:
 def _tally(audit: Audit) -> str:
     if audit.start is None and not audit.faults:
         return "No decision is recorded yet, so there is nothing to verify."
-    untested = f" ({counted(audit.rollbacks, 'untested rollback')} among them)" if audit.rollbacks else ""
+    untested = f", {audit.untested:,} untested" if audit.untested else ""
+    rollbacks = f" ({counted(audit.rollbacks, 'rollback')} among them{untested})" if audit.rollbacks else ""
     merged = f" and {counted(audit.checked, 'checked change')}" if audit.checked else ""
     faults = counted(len(audit.faults), "fault")
     older = f" For {audit.older_rule:,} that an older rule decided, the verdict is taken as recorded."
-    tally = f"Verified {counted(audit.releases, 'release')}{untested}{merged}. Found {faults}."
+    tally = f"Verified {counted(audit.releases, 'release')}{rollbacks}{merged}. Found {faults}."
     return tally + (older if audit.older_rule else "")

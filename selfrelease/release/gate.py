@@ -21,7 +21,7 @@ from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
 from selfrelease.release.discards import EarlierDiscards
 from selfrelease.release.loading import load_problems
 from selfrelease.release.main_passes import remember_gate
-from selfrelease.release.marks import Marker, mark_cases
+from selfrelease.release.marks import Marker, mark_cases, waived_in
 from selfrelease.release.memorising import quotes_most_cases
 from selfrelease.release.promotion import apply, held
 from selfrelease.release.publishing import publish_main, reasons_not_to_publish
@@ -87,7 +87,8 @@ def _gate_pinned(
         return verdict if dry_run else apply(candidate, verdict)
 
     earlier = {each.name: EarlierDiscards(session, candidate.branch, each.candidate) for each in diff.touched}
-    verdict = without_unfair_discard(_test(session, candidate, verdict, diff, earlier), candidate, diff)
+    verdict = compare_touched(session, candidate, verdict, diff, earlier)
+    verdict = without_unfair_discard(verdict, candidate, diff)
     if not dry_run:
         verdict = apply(candidate, verdict)
     for each in diff.touched:
@@ -145,13 +146,14 @@ def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck]:
     return verdict.because(*diff.reasons), diff
 
 
-def _test(
+def compare_touched(
     session: Session,
     candidate: Candidate,
     verdict: Verdict,
     diff: DiffCheck,
     earlier: dict[str, EarlierDiscards],
 ) -> Verdict:
+    """Runs both sides of each touched blueprint, and gives the verdict on them. It applies nothing."""
     spent_before, refused_before = session.usage(), Counter(session.budget.refusals)
     comparisons, scrub = {}, session.scrubber.scrub
     try:
@@ -197,7 +199,7 @@ def _compare(
         suite = make_suite(touched.main, touched.candidate, [*runners.values()])
         loading = load_problems(runners, candidate.changed, touched.evals)
         run = PairedRun(harness, suite, runners, open_gate(session.cache, touched))
-        mark_cases(run.trials, touched, suite, intent, {waiver.case for waiver in verdict.waived})
+        mark_cases(run.trials, touched, suite, intent, waived_in(verdict, touched.name))
         for case in earlier.regressed & run.trials.keys():
             run.trials[case].regressed_before = True
         comparison = run.compare(rules, Marker(harness, touched, suite, run.trials, run.log, rules))
@@ -211,7 +213,7 @@ def with_comparisons(verdict: Verdict, diff: DiffCheck, comparisons: dict[str, C
         is_removed = verdict.approved and not touched.candidate.exists
         if (comparison := comparisons.get(touched.name)) and not is_removed:
             prefix = f"{touched.name}: " if len(diff.touched) > 1 else ""
-            found = _reasons_against(touched, comparison, approved=bool(verdict.approved))
+            found = _reasons_against(touched, comparison, approved=bool(verdict.approved or verdict.rollback))
             reasons += [replace(reason, message=prefix + reason.message) for reason in found]
     return replace(verdict, blueprints=comparisons).because(*reasons)
 

@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from selfrelease.audit.history import History
+from selfrelease.audit.history import AuditRecord, History
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
-from selfrelease.core.trial import Side, Trial
+from selfrelease.core.trial import SIDES, Side, Trial
 from selfrelease.decision.flips import Flips
 from selfrelease.runner.session import Session
 
@@ -24,19 +24,24 @@ class Passes(NamedTuple):
 def last_passes(session: Session, blueprint: str) -> Passes:
     """From the cache or from the latest audit record, whichever is newer."""
     local = Passes(*json.loads(session.cache.get(_key(blueprint)) or "[]"))
-    for record in History(session.project).decisions(blueprint):
-        if record.when <= local.when or record.mode == "rollback":
+    records = History(session.project).decisions(blueprint)
+    given_up: set[str] = set()
+    for place, record in enumerate(records):
+        if record.when <= local.when:
             break
-        try:
-            comparison = record.verdict.blueprints.get(blueprint)
-        except InputError:  # `verify` reports a damaged record
-            continue
-        if comparison:
-            side: Side = "candidate" if record.moved_main else "main"
-            return Passes(
-                record.when, record.content_of(blueprint, side), list(_passing(comparison.flips, side))
-            )
-    return local
+        side: Side = "candidate" if record.moved_main else "main"
+        content, cases = record.content_of(blueprint, side), _recorded(record, blueprint, side)
+        if cases is None and record.mode == "rollback":
+            cases = _passed_with(content, records[place + 1 :], blueprint)
+        if cases is not None:
+            return Passes(record.when, content, [case for case in cases if case not in given_up])
+        given_up.update(_given_up(record, blueprint))
+    return local._replace(cases=[case for case in local.cases if case not in given_up])
+
+
+def forget_passes(session: Session, blueprint: str) -> None:
+    """After a rollback, what this clone noted is about other files. The records take its place."""
+    session.cache.delete_key(_key(blueprint))
 
 
 def remember_gate(session: Session, main: Blueprint, flips: Flips, side: Side) -> None:
@@ -56,6 +61,33 @@ def remember_run(session: Session, blueprint: Blueprint, trials: Sequence[Trial]
     if main.digest == blueprint.digest:
         passed, earlier = {trial.case for trial in trials if trial.passed}, last_passes(session, main.name)
         _remember(session, main, passed.union(earlier.cases if earlier.content == main.content_key else ()))
+
+
+def _recorded(record: AuditRecord, blueprint: str, side: Side) -> list[str] | None:
+    """The cases that one side of a decision passed, if it ran the blueprint."""
+    try:
+        comparison = record.verdict.blueprints.get(blueprint)
+    except InputError:  # `verify` reports a damaged record
+        return None
+    return list(_passing(comparison.flips, side)) if comparison else None
+
+
+def _passed_with(content: str | None, records: Sequence[AuditRecord], blueprint: str) -> list[str] | None:
+    """The cases that these files passed when they last ran, on either side."""
+    sides = (
+        (each, side) for each in records for side in SIDES if each.content_of(blueprint, side) == content
+    )
+    return next(
+        (cases for each, side in sides if (cases := _recorded(each, blueprint, side)) is not None), None
+    )
+
+
+def _given_up(record: AuditRecord, blueprint: str) -> list[str]:
+    try:
+        rollback = record.verdict.rollback
+    except InputError:
+        return []
+    return rollback.given_up.get(blueprint, []) if rollback else []
 
 
 def _passing(flips: Flips, side: Side) -> Iterator[str]:

@@ -11,12 +11,19 @@ from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials
+from selfrelease.decision.verdict import Verdict
 from selfrelease.release.diff_check import Touched
 from selfrelease.release.main_passes import last_passes
 from selfrelease.release.memorising import quoted_cases
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.suite import Suite
 from selfrelease.runner.symptoms import FailedCase, Labeller
+
+
+def waived_in(verdict: Verdict, blueprint: str) -> set[str]:
+    """The cases that may regress: those that a person waived, and those that a rollback gives up."""
+    given_up = verdict.rollback.given_up.get(blueprint, []) if verdict.rollback else []
+    return {*given_up, *(waiver.case for waiver in verdict.waived)}
 
 
 def mark_cases(

@@ -7,9 +7,11 @@ from selfrelease.core.text import some_of
 from selfrelease.decision.decide import RULE, decide
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.diff_check import Touched
+from selfrelease.release.diff_check import DiffCheck, Touched
 from selfrelease.release.gate import Grants, screen, with_comparisons
-from selfrelease.release.marks import mark_cases, mark_memorised
+from selfrelease.release.marks import mark_cases, mark_memorised, waived_in
+from selfrelease.release.rollback_losses import with_losses_held
+from selfrelease.release.rollback_plan import Plan
 from selfrelease.runner.suite import Suite
 
 
@@ -47,6 +49,17 @@ def redecide(project: Project, saved: Verdict) -> tuple[Candidate, Verdict]:
     return candidate, replace(verdict, sandbox=saved.sandbox, usage=saved.usage, refusals=saved.refusals)
 
 
+def redecide_rollback(candidate: Candidate, saved: Verdict, plan: Plan) -> None:
+    """Raises MisfitError unless the saved trials let this rollback through."""
+    if missing := [each.name for each in plan.never_run if each.name not in saved.blueprints]:
+        raise MisfitError(f"it has no results for {some_of(missing)}")
+    verdict = replace(saved, reasons=[], waived=[], approved=None, rollback=plan.rollback)
+    comparisons = {each.name: _comparison(candidate, each, verdict) for each in plan.never_run}
+    verdict = with_comparisons(verdict, DiffCheck(plan.never_run, [], []), comparisons)
+    if reasons := with_losses_held(verdict, plan.never_run).reasons:
+        raise MisfitError(f"its results give a hold: {reasons[0].message}")
+
+
 def _comparison(candidate: Candidate, touched: Touched, saved: Verdict) -> Comparison:
     """The trials and what earlier gates said are taken on trust. The policy and the cases come from git."""
     stored = saved.blueprints[touched.name]
@@ -56,7 +69,7 @@ def _comparison(candidate: Candidate, touched: Touched, saved: Verdict) -> Compa
         raise MisfitError(f"its results and the cases of {touched.name} differ in {some_of(odd)}")
     intent = candidate.intent if touched.name == candidate.aimed_at else None
     by_symptom = [case for case in trials.values() if case.targeted and intent and intent.targets.symptoms]
-    mark_cases(trials, touched, suite, intent, {waiver.case for waiver in saved.waived})
+    mark_cases(trials, touched, suite, intent, waived_in(saved, touched.name))
     mark_memorised(
         trials, touched, suite, [case for case in suite.cases if trials[case.id].evidence.balance > 0]
     )

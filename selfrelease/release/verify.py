@@ -1,8 +1,10 @@
 """`verify`: is main what the audit trail says that it is?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
+from selfrelease.audit.format_1 import is_format_1
 from selfrelease.audit.history import AuditRecord, History
 from selfrelease.audit.lookup import release_record
 from selfrelease.audit.messages import trailers_of
@@ -10,12 +12,14 @@ from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.core.errors import InputError
 from selfrelease.decision.decide import RULE
+from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.verdict import Verdict
-from selfrelease.git.objects import MergeConflictError
 from selfrelease.git.repository import GitError
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.redecide import MisfitError, redecide, tested_candidate
-from selfrelease.release.undo import tree_without
+from selfrelease.release.lineage import Lineage, Records, release_records
+from selfrelease.release.redecide import MisfitError, redecide, redecide_rollback, tested_candidate
+from selfrelease.release.reverting import ConflictError
+from selfrelease.release.rollback_plan import plan_rollback
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Audit:
     start: str | None
     releases: int = 0
     rollbacks: int = 0
+    untested: int = 0
+    """The rollbacks that skipped their test."""
     checked: int = 0
     """The changes that passed `gate --check`, and were then merged."""
     older_rule: int = 0
@@ -48,15 +54,17 @@ def verify(project: Project, since: str | None = None) -> Audit:
         audit.faults.append(Finding("rewritten", start, f"{project.main_branch} no longer has this commit."))
         return audit
     releases = repository.messages("--grep=^Selfrelease-Verdict: ", f"{start}..{tip}" if since else tip)
-    bases = {}
+    bases, records = {}, cache(lambda: release_records(project))
     for commit, message in releases.items():
         record = release_record(decisions, message)
-        if fault := _fault_in_release(project, commit, record):
+        if fault := _fault_in_release(project, commit, record, records):
             audit.faults.append(fault)
         elif record:
             audit.releases += 1
-            audit.rollbacks += record.mode == "rollback"
-            audit.older_rule += record.mode != "rollback" and record.verdict.rule != RULE
+            saved = record.verdict
+            audit.rollbacks += saved.rollback is not None
+            audit.untested += saved.rollback is not None and saved.rollback.evidence == "untested"
+            audit.older_rule += saved.rule != RULE and bool(saved.blueprints or not saved.rollback)
         bases[commit] = record.trailer("Base") if record else None
     if start:
         audit.faults += _missing_releases(project, decisions, releases, since)
@@ -64,7 +72,9 @@ def verify(project: Project, since: str | None = None) -> Audit:
     return audit
 
 
-def _fault_in_release(project: Project, commit: str, record: AuditRecord | None) -> Finding | None:
+def _fault_in_release(
+    project: Project, commit: str, record: AuditRecord | None, records: Callable[[], Records]
+) -> Finding | None:
     if record is None:
         return Finding("no-record", commit, "It claims to be a release, but no audit record has it.")
     repository = project.repository
@@ -74,22 +84,45 @@ def _fault_in_release(project: Project, commit: str, record: AuditRecord | None)
             return Finding("untested-tree", commit, "Its tree is not the one that was tested.")
         if not repository.is_ancestor(str(saved.base), commit):
             return Finding("untested-tree", commit, "It does not descend from the base that was tested.")
-        if saved.rollback:
-            if tree_without(project, str(saved.base), saved.rollback.commit) != saved.tree:
-                return Finding("untested-tree", commit, f"It does more than undo {saved.rollback.release}.")
-        elif saved.outcome != "promote" or _redecided(project, saved) != "promote":
+        if saved.outcome != "promote":
             raise MisfitError("its verdict is no promotion")
-    except (MisfitError, MergeConflictError, InputError, GitError, KeyError) as error:
+        if saved.rollback and not is_format_1(record.read):  # that version merged files in another way
+            return _fault_in_rollback(
+                Lineage(project, str(saved.base), records()), commit, saved, saved.rollback
+            )
+        _decide_again(project, saved)
+    except (MisfitError, ConflictError, InputError, GitError, KeyError) as error:
         return Finding("wrong-decision", commit, f"Its record {record.commit[:10]} does not hold: {error}")
     return None
 
 
-def _redecided(project: Project, saved: Verdict) -> str:
+def _fault_in_rollback(lineage: Lineage, commit: str, saved: Verdict, claimed: Rollback) -> Finding | None:
+    """Raises MisfitError if the tree is right, and what the record says of it is not."""
+    release = lineage.release_at(claimed.commit)
+    if release is None or (claimed.to and claimed.release not in release.tags):
+        raise MisfitError(f"{claimed.release} is no earlier release")
+    plan = plan_rollback(lineage, release, claimed.release if claimed.to else None)
+    if plan.tree != saved.tree:
+        action = "return to" if claimed.to else "undo"
+        return Finding("untested-tree", commit, f"It does more than {action} {claimed.release}.")
+    candidate = tested_candidate(lineage.project, saved)
+    if claimed.evidence == "untested":  # it claims nothing for its result
+        return None
+    if claimed.evidence != plan.rollback.evidence:
+        raise MisfitError(f"it says {claimed.evidence}, but its result needs {plan.rollback.evidence}")
+    if claimed != plan.rollback:
+        raise MisfitError("the releases that it undoes give up or remove other cases than it says")
+    if plan.never_run and saved.rule == RULE:
+        redecide_rollback(candidate, saved, plan)
+    return None
+
+
+def _decide_again(project: Project, saved: Verdict) -> None:
     """Only the current rule is in the code, so another rule's verdict is taken as recorded."""
     if saved.rule == RULE:
-        return redecide(project, saved)[1].outcome
-    tested_candidate(project, saved)
-    return saved.outcome
+        redecide(project, saved)
+    else:
+        tested_candidate(project, saved)
 
 
 def _missing_releases(

@@ -13,6 +13,11 @@ from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Effort, RefusalCount, Usage, Verdict
 
 MOST_REFUSALS_SHOWN = 3
+ROLLBACK_GROUNDS = {
+    "had-before": "Main has had these files before, so nothing was run.",
+    "tested": "Tested: it loses no case but those that it gives up.",
+    "untested": "Untested: nothing was run.",
+}
 
 
 class Group(StrEnum):
@@ -127,12 +132,13 @@ def blind_spot(flips: Flips) -> str:
 
 
 def rollback_lines(rollback: Rollback, limit: int) -> list[str]:
-    lines = []
-    for verb, by_blueprint in (("gives up", rollback.given_up), ("should regain", rollback.regained)):
+    lines = [] if any(rollback.given_up.values()) else ["It gives up no case."]
+    changes = {"gives up": rollback.given_up, "should regain": rollback.regained, "removes": rollback.removed}
+    for verb, by_blueprint in changes.items():
         for name, cases in by_blueprint.items():
             listed = some_of((one_line(case, 200) for case in cases), limit)
             lines += [f"In {name}, it {verb} {counted(len(cases), 'case')}: {listed}."] if cases else []
-    return lines or ["It gives up no case."]
+    return lines
 
 
 def grounds_of(verdict: Verdict) -> str:
@@ -141,8 +147,10 @@ def grounds_of(verdict: Verdict) -> str:
     safety = (
         f"Its {broken:,} regressed are waived or within main's policy." if broken else "No case regressed."
     )
-    if not verdict.blueprints:
-        safety = "Untested: nothing was run." if verdict.rollback else "It touches no blueprint."
+    if verdict.rollback:
+        safety = ROLLBACK_GROUNDS[verdict.rollback.evidence]
+    elif not verdict.blueprints:
+        safety = "It touches no blueprint."
     ending = " This was only a check: main did not move." if verdict.mode == "check" else ""
     return safety + (f" Released as {', '.join(verdict.releases)}." if verdict.releases else ending)
 
@@ -151,7 +159,8 @@ def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
     """All that stands under the verdict, each with its label."""
     remarks = [(reason.code, reason.message) for reason in verdict.reasons]
     remarks += [("", grounds_of(verdict))] if verdict.outcome == "promote" else []
-    remarks += [("", line) for line in rollback_lines(verdict.rollback, 20)] if verdict.rollback else []
+    if verdict.rollback and verdict.tree:  # an earlier hold has no result to describe
+        remarks += [("", line) for line in rollback_lines(verdict.rollback, 20)]
     remarks += [("approved", f"A person vouched for {verdict.approved[:12]}.")] if verdict.approved else []
     remarks += [("waived", f"{waiver.case}, because {waiver.reason}") for waiver in verdict.waived]
     remarks += [("refused", refusal_line(each)) for each in verdict.refusals[:MOST_REFUSALS_SHOWN]]
@@ -221,10 +230,12 @@ def title_of(entry: dict[str, Any]) -> str:
 
 def flips_in(entry: dict[str, Any]) -> list[str]:
     parts = [one_line(reason["code"]) for reason in entry["reasons"]]
-    if entry["rollback"]:
+    if rollback := entry["rollback"]:
+        given_up, removed = (sum(map(len, rollback[key].values())) for key in ("given_up", "removed"))
         parts.append(
-            f"untested; gives up {counted(sum(map(len, entry['rollback']['given_up'].values())), 'case')}"
+            {"had-before": "files that main had before"}.get(rollback["evidence"], rollback["evidence"])
         )
+        parts.append(f"gives up {counted(given_up, 'case')}" + (f", removes {removed:,}" if removed else ""))
     for name, each in entry["blueprints"].items():
         before, after = (percent(each[side]["passed"] / max(each[side]["scored"], 1)) for side in SIDES)
         doubt = f", {each['unconfirmed']:,} unconfirmed" if each["unconfirmed"] else ""

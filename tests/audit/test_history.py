@@ -42,12 +42,13 @@ def test_rollback_undoes_an_earlier_release_as_a_new_one(story):
     before = story.tip()
     done = story.cli("rollback", "demo/v1", "--json")
     assert (done.json["releases"], done.json["rollback"]["given_up"]) == (["demo/v3"], {"demo": ["negative"]})
-    assert (done.json["sandbox"], "Untested" in story.git("log", "-1", "selfrelease/audit")) == (None, True)
+    assert (done.flips["regressed"], done.flips["stable_pass"]) == (["negative"], 3)
+    assert "Tested: it loses no case but" in story.git("log", "-1", "selfrelease/audit")
     assert story.path("functions/double.py").read_text() == DOUBLE_WITH_A_BUG
     assert story.path("prompts/routing.md").read_text() == "- one\n"
     assert story.tip("main~2") == before
     assert "undone already" in story.cli("rollback", "demo/v1").complaint
-    assert "should regain 1 case: negative" in story.cli("rollback").out
+    assert "should regain 1 case: negative" in story.cli("rollback", "demo/v3").out
     changes = [each["change"] for each in story.cli("blame", "negative", "--json").json["events"]]
     assert (changes, faults(story)) == (["regained", "given_up", "fixed"], [])
 
