@@ -6,6 +6,7 @@ That is kept for each file, since `rollback --to` can undo one blueprint's part 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from selfrelease.audit.header import Header
@@ -15,6 +16,7 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
+from selfrelease.git.objects import ABSENT
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot, is_within
 
@@ -28,10 +30,14 @@ class Step:
 
     base: str
     commit: str
-    paths: frozenset[str]
-    """The files that it changed, less the intents."""
+    blobs: Mapping[str, str | None]
+    """The files that it changed, less the intents, each with its new blob. A deleted one has none."""
     record: AuditRecord | None = None
     header: Header | None = None
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(self.blobs)
 
     @property
     def tags(self) -> list[str]:
@@ -208,22 +214,32 @@ def _steps(repository: Repository, tip: str, records: Records) -> list[Step]:
             spans += [(spans[-1][1], base, None, None)] if spans and spans[-1][1] != base else []
             spans.append((base, commit, *found))
     spans += [(spans[-1][1], tip, None, None)] if spans and spans[-1][1] != tip else []
-    changed = _changed_paths(repository, [span[:2] for span in spans])
+    changed = _changed_blobs(repository, [span[:2] for span in spans])
     return [
-        Step(base, commit, frozenset(paths), record, header)
-        for (base, commit, record, header), paths in zip(spans, changed, strict=True)
+        Step(base, commit, blobs, record, header)
+        for (base, commit, record, header), blobs in zip(spans, changed, strict=True)
     ]
 
 
-def _changed_paths(repository: Repository, spans: Sequence[tuple[str, str]]) -> list[list[str]]:
+def _changed_blobs(repository: Repository, spans: Sequence[tuple[str, str]]) -> list[dict[str, str | None]]:
     """For each pair of commits, the files that differ. One git process lists them all."""
-    flags = ("-r", "-z", "--raw", "--always", "--no-renames", "--ignore-submodules=none", "--stdin")
+    flags = (
+        "-r",
+        "-z",
+        "--raw",
+        "--no-abbrev",
+        "--always",
+        "--no-renames",
+        "--ignore-submodules=none",
+        "--stdin",
+    )
     pairs = "".join(f"{commit} {base}\n" for base, commit in spans).encode()
     words = map(os.fsdecode, repository.run("diff-tree", *flags, stdin=pairs).split(b"\0")[:-1])
-    changed: list[list[str]] = []
+    changed: list[dict[str, str | None]] = []
     for word in words:
         if not word.startswith(":"):
-            changed.append([])
+            changed.append({})
         elif not layout.is_in_intents(path := next(words)):
-            changed[-1].append(path)
+            _, mode, _, blob, _ = word.split()
+            changed[-1][path] = None if mode == ABSENT else blob
     return changed

@@ -1,6 +1,7 @@
 """The files that a rollback leaves: main's without one release, or with one blueprint as a release had it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
@@ -33,7 +34,7 @@ def files_without(lineage: Lineage, release: Step) -> Snapshot:
     conflicts = dict.fromkeys(lineage.overturned(release), "a later rollback")
     entries = {}
     for path in paths:
-        since = [lineage.snapshot(step.commit) for step in lineage.built_on(release, path)]
+        since = [step.blobs[path] for step in lineage.built_on(release, path)]
         try:
             entries[path] = _reverted(path, before, after, now, since)
         except OverlapError as overlap:
@@ -66,34 +67,36 @@ def _with(now: Snapshot, changes: Mapping[str, Entry | None]) -> Snapshot:
 
 
 def _reverted(
-    path: str, before: Snapshot, after: Snapshot, now: Snapshot, since: Sequence[Snapshot]
+    path: str, before: Snapshot, after: Snapshot, now: Snapshot, since: Sequence[str | None]
 ) -> Entry | None:
     """One file without the release's change.
 
-    The change must have stood in each version `since`. If one release took a line out and another put it
-    back, the line is that other release's.
+    The change must also stand in each of the blobs that the file has had `since`. If one release took a
+    line out and another put it back, the line is that other release's.
     """
-    old, released, *later = entries = [side.entries.get(path) for side in (before, after, *since, now)]
-    if all(entry == released for entry in later):
+    old, released, current = entries = [side.entries.get(path) for side in (before, after, now)]
+    if current == released and all(blob == (released and released.blob) for blob in since):
         return old
     if any(entry and entry.mode not in (FILE, EXECUTABLE) for entry in entries):
         raise OverlapError("it is a link")
-    theirs, base, *versions = (
-        side.read(path) if path in side else None for side in (before, after, *since, now)
-    )
+    theirs, base, ours = (side.read(path) if path in side else None for side in (before, after, now))
+    between = (now.repository.blobs([blob])[0] if blob else None for blob in dict.fromkeys(since))
     name, inner = layout.locate(path) or ("", "")
     if _holds_cases(inner):
-        merged = _reverted_cases(path, base, versions, theirs, Blueprint(name, now))
-    elif inner == layout.ROUTING:
-        merged = [merge_list(base or b"", each or b"", theirs or b"") for each in versions][-1] or None
-    elif base is None or theirs is None or None in versions:
-        raise OverlapError("the whole file")
+        merged = _reverted_cases(path, (base, ours, theirs), between, Blueprint(name, now))
     else:
-        merged = [merge_text(base, each or b"", theirs) for each in versions][-1]
+        merge = merge_list if inner == layout.ROUTING else merge_text
+        if merge is merge_text and None in (base, ours, theirs, *since):
+            raise OverlapError("the whole file")
+        for version in between:
+            merge(base or b"", version or b"", theirs or b"")
+        merged = merge(base or b"", ours or b"", theirs or b"")
+        merged = None if merge is merge_list and not merged else merged
     if merged is None:
         return None
-    modes = [entry.mode if entry else FILE for entry in (released, later[-1], old or released)]
-    mode = three_way("its mode", *modes)
+    mode = three_way(
+        "its mode", *(entry.mode if entry else FILE for entry in (released, current, old or released))
+    )
     return store_files(now.repository, {path: merged}).entries[path]._replace(mode=mode)
 
 
@@ -102,19 +105,23 @@ def _holds_cases(inner_path: str) -> bool:
 
 
 def _reverted_cases(
-    path: str, base: bytes | None, versions: Sequence[bytes | None], theirs: bytes | None, main: Blueprint
+    path: str, sides: Sequence[bytes | None], between: Iterable[bytes | None], main: Blueprint
 ) -> bytes | None:
+    """`sides` has the file as the release left it, as main has it, and as it was before the release."""
     try:
         columns = main.settings.columns
     except InputError:
         raise OverlapError("its cases cannot be read by id") from None
-    old, released, *later = (meanings_in(path, each, columns) for each in (theirs, base, *versions))
-    for case in _differing(old, released):
-        # A case with no id of its own gets another when its input is edited, and so seems to be gone.
-        is_gone = case not in old and case not in later[-1] and old.keys() <= released.keys()
-        if not is_gone and any(each.get(case) != released.get(case) for each in later):
-            raise OverlapError(f"the case {case}")
-    return merge_cases(path, base, versions[-1], theirs, columns)
+    released, current, old = (meanings_in(path, each, columns) for each in sides)
+    # A case that it added may be gone already. But one with no id of its own gets another when its input
+    # is edited, so where the release removed a case too, a missing one may only have been edited again.
+    gone = released.keys() - old.keys() - current.keys() if old.keys() <= released.keys() else set()
+    changed = [case for case in _differing(old, released) if case not in gone]
+    for version in itertools.chain([current], (meanings_in(path, each, columns) for each in between)):
+        if edited := [case for case in changed if version.get(case) != released.get(case)]:
+            raise OverlapError(f"the case {edited[0]}")
+    base, ours, theirs = sides
+    return merge_cases(path, base, ours, theirs, columns)
 
 
 def _moved_cases(
