@@ -13,17 +13,21 @@ from tests.compatibility.store import STORED
 from tests.support.knowledge_base import feature, jsonl
 
 
-@pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+@pytest.fixture(params=sorted(STORED.glob("format-*")), ids=lambda folder: folder.name)
 def stored(request):
     return request.param
 
 
+def imported(kb, export):
+    with export.open("rb") as stream:
+        subprocess.run(["git", "fast-import", "--quiet"], cwd=kb.folder, stdin=stream, check=True)
+    kb.git("reset", "-q", "--hard")
+    return kb
+
+
 @pytest.fixture
 def old(empty, stored):
-    with (stored / "history.fast-export").open("rb") as stream:
-        subprocess.run(["git", "fast-import", "--quiet"], cwd=empty.folder, stdin=stream, check=True)
-    empty.git("reset", "-q", "--hard")
-    return empty
+    return imported(empty, stored / "history.fast-export")
 
 
 def without_new_keys(now, then):
@@ -60,6 +64,19 @@ def test_old_and_new_records_make_one_trail(old, stored):
     audit = old.cli("verify", "--json").json
     assert (audit["ok"], audit["releases"]) == (True, 6)
     assert audit["older_rule"] == (3 if stored.name == "format-1" else 0)
+
+
+def test_rollbacks_of_0_1_0_verify_and_are_stepped_over(empty):
+    """v3 undid v2, and v4 undid v3. v5 undid v1 by a merge that is now a conflict, and lost a row of v2."""
+    kb = imported(empty, STORED / "rollbacks-of-0.1.0.fast-export")
+    audit = kb.cli("verify", "--json").json
+    assert (audit["ok"], audit["rollbacks"], audit["untested"]) == (True, 3, 3)
+    assert "undone already" in kb.cli("rollback", "demo/v1").complaint
+    printed = kb.cli("rollback").out
+    assert "Later changes overlap demo/v2" in printed
+    assert printed.endswith("rollback demo/v5\n") and kb.cli("rollback", "demo/v5").code == 0
+    undone = [kb.cli("rollback", "--json").json["rollback"]["release"] for _ in range(2)]
+    assert (undone, kb.path("data/sales.jsonl").read_text()) == (["demo/v2", "demo/v1"], '{"item": "jam"}\n')
 
 
 @pytest.mark.parametrize("stored", [STORED / "format-1"])
