@@ -31,10 +31,13 @@ def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes:
         return theirs
     if any(b"\0" in side for side in (base, ours, theirs)):
         raise OverlapError("it is not text")
-    old, new = ([_START, *side.splitlines(keepends=True), _END] for side in (base, theirs))
+    old, mine, new = ([_START, *side.splitlines(keepends=True), _END] for side in (base, ours, theirs))
+    taken = {place for change in _changes(old, mine) for place in _reach(old, *change)}
     original, text = b"".join(old), _START + ours + _END
     pieces, done = [], 0
     for start, end, replacement in _changes(old, new):
+        if not taken.isdisjoint(_reach(old, start, end, replacement)):
+            raise OverlapError("the same or neighbouring lines")
         removed, added = b"".join(old[start:end]), b"".join(replacement)
         if any(each.strip() and _count(each, text) != _count(each, original) for each in (removed, added)):
             raise OverlapError("the same lines")
@@ -102,6 +105,16 @@ def _changes(old: list[bytes], new: list[bytes]) -> Iterator[tuple[int, int, lis
     for change, start, end, first, last in matcher.get_opcodes():
         if change != "equal":
             yield head + start, head + end, new[head + first : head + last]
+
+
+def _reach(lines: list[bytes], start: int, end: int, replacement: list[bytes]) -> range:
+    """The places between lines that a change may touch. Among equal lines, it could stand at any of them."""
+    own = {*lines[start:end], *replacement}
+    while lines[start - 1] in own:
+        start -= 1
+    while lines[end] in own:
+        end += 1
+    return range(start, end + 1)
 
 
 def _shared(one: list[bytes], other: list[bytes]) -> int:
