@@ -30,7 +30,7 @@ class Point:
     label: str
     summary: str
     rate: float | None
-    """None for a rollback, which is not tested."""
+    """None for a rollback that ran nothing."""
     fixed: int
     regressed: int
 
@@ -59,7 +59,7 @@ def log_html(decisions: Sequence[dict[str, Any]]) -> str:
                 series[name].append(Point("start", "before the first release", before, 0, 0))
             label = labels.get(name, each["branch"])
             series[name].append(Point(label, each["summary"], after, counts["fixed"], counts["regressed"]))
-        for name in labels if each["rollback"] else ():
+        for name in labels.keys() - each["blueprints"].keys() if each["rollback"] else ():
             regained, given_up = (
                 len(each["rollback"][key].get(name, [])) for key in ("regained", "given_up")
             )
