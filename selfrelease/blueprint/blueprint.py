@@ -179,8 +179,8 @@ class Blueprint:
 
     def _originals(self, files: Snapshot) -> set[str]:
         named = self.settings.copied_from
-        if named is not None and all(path in self.snapshot for path in named):
-            return set(named)
+        if named == []:
+            return set()
         copies = self.files(layout.CASES) | self.files(layout.HOLDOUT)
         cases = [*self.cases, *self.cases_in(layout.HOLDOUT)]
         return find_originals(files, copies, cases, self.settings.columns).union(named or ())

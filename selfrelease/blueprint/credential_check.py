@@ -18,7 +18,8 @@ from selfrelease.git.snapshot import Snapshot
 
 MOST_LISTED = 5
 
-_NAMES_A_KEY = re.compile(r"(?i).*(key|token|secret|password)")
+_NAMES_A_SECRET = re.compile(r"(?i).*((api|access|secret|private)_?key|token|secret|password)")
+_RANDOM_RUN = re.compile("[A-Za-z0-9]{16}")
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,12 @@ def clearing_flags(alarms: Sequence[Alarm]) -> list[str]:
 
 
 def key_variables() -> list[str]:
-    """The names of this process's variables that are named like a key."""
-    return sorted(filter(_NAMES_A_KEY.fullmatch, os.environ))
+    """The variables whose names say that they hold a key. One such as CACHE_KEY must also look like it."""
+    return sorted(
+        name
+        for name, value in os.environ.items()
+        if _NAMES_A_SECRET.fullmatch(name) or (name.lower().endswith("key") and _RANDOM_RUN.search(value))
+    )
 
 
 class CredentialCheck:

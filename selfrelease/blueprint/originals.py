@@ -1,4 +1,4 @@
-"""Finds the file that a blueprint's cases were copied from by its content, where no setting names it."""
+"""Finds the file that a blueprint's cases were copied from, and its other copies, by their content."""
 
 import contextlib
 from collections import defaultdict

@@ -27,9 +27,10 @@ TEMPLATE_SUFFIXES = {".prompt", ".prompty", ".j2", ".jinja", ".jinja2", ".mustac
 PROSE_SUFFIXES = {".md", ".txt"}
 
 _ENV_FILE = re.compile(r"(\.env(rc)?([._-].*)?|.*\.env)(?<!example)(?<!sample)(?<!template)")
-_NAMED_AS_A_PROMPT = re.compile("instruction|system|persona")
+_NAMED_AS_A_PROMPT = re.compile(r"(.*[._-])?(prompts?|instructions?|system|persona)([._-]v?\d+)?")
 _NAMED_AS_A_SECRET = re.compile(
-    r"(.*[._-])?(secrets?|credentials?|creds|passwords?|(api|access|private)[_-]?(key|token)s?)|keys?|tokens?"
+    r"((.*[._-])?(secrets?|credentials?|creds|passwords?|(api|access|private)[_-]?(key|token)s?)"
+    r"|local_settings|settings_local)\..*|(.*[._-])?(set)?env\.sh|(keys?|tokens?)\.(txt|ya?ml)"
 )
 _DESCRIBES_A_TOOL = re.compile(rb'"(parameters|input_?schema|description)"\s*:', re.IGNORECASE)
 
@@ -112,16 +113,16 @@ def _is_usual(checkout: Path, path: str) -> bool:
         return False
     if path == layout.CONFIG or inner in (layout.SPEC, layout.GATE_SETTINGS, layout.EXAMPLE_TURNS):
         return True
-    if file.suffix in SOURCE_SUFFIXES or layout.is_dependency_file(path) or layout.is_intent(path):
+    if layout.is_intent(path):
         return True
     if inner.startswith((f"{layout.CASES}/", f"{layout.HOLDOUT}/")):
         return file.suffix in CASE_SUFFIXES
+    if _NAMED_AS_A_SECRET.fullmatch(file.name) and not inner.startswith((layout.FUNCTIONS, layout.TOOLS)):
+        return False
+    if file.suffix in SOURCE_SUFFIXES or layout.is_dependency_file(path):
+        return True
     if file.suffix == ".json" and (layout.TOOLS in folders or "tool" in file.stem):
         return bool(_DESCRIBES_A_TOOL.search(_content_of(checkout / path)))
-    if _NAMED_AS_A_SECRET.fullmatch(file.name.partition(".")[0]):
-        return False
-    if "prompts" in folders or "prompt" in folders or "prompt" in file.stem:
-        return file.suffix in (*TEMPLATE_SUFFIXES, *PROSE_SUFFIXES, *YAML)
-    return file.suffix in TEMPLATE_SUFFIXES or (
-        file.suffix in PROSE_SUFFIXES and bool(_NAMED_AS_A_PROMPT.search(file.stem))
-    )
+    is_named_so = bool(folders & {"prompt", "prompts"} or _NAMED_AS_A_PROMPT.fullmatch(file.stem))
+    is_text = file.suffix in PROSE_SUFFIXES or (file.suffix in YAML and "prompt" in path.lower())
+    return file.suffix in TEMPLATE_SUFFIXES or (is_text and is_named_so)

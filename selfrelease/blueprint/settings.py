@@ -62,7 +62,7 @@ class GateSettings(Policy):
     columns: dict[str, str] = {}
     include: RepositoryPaths = []
     copied_from: RepositoryPaths | None = None
-    """The file that `init` copied the cases from. With None, it is found by its content."""
+    """The files that the cases were copied from. More are found by their content, unless this is empty."""
     pythonpath: RepositoryPaths = []
     python: str | None = None
     timeout: float = Field(30, gt=0)

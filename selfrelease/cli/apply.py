@@ -33,7 +33,7 @@ def command(
                 f"{folder} holds a run of `evolve`, not one verdict", "Save each in its own folder."
             )
         releases = take_over(project, folder, with_main=publish_main)
-        say(f"Pushed the records, and {', '.join(releases) or 'no release'}.")
+        say(f"Pushed the records, and {', '.join(releases) or 'no release'}. `git pull` brings them here.")
         if reports.as_json:
             show_json({"schema": SCHEMA, "releases": releases})
         return

@@ -39,9 +39,17 @@ _MORE_SHAPES = {
     "Perplexity API key": r"pplx-[A-Za-z0-9]{40}",
     "Replicate token": r"r8_[A-Za-z0-9]{37}",
     "xAI API key": r"xai-[A-Za-z0-9]{64}",
+    "provider key": (
+        r"(?:tgp_v1_|nvapi-|csk-|ABSK|lsv2_[ps][tk]_|tvly-|pcsk_)[\w-]{22,}|fw_[A-Za-z0-9]{22,}|pa-[\w-]{43}"
+    ),
+    "service token": r"(?:whsec|shp(?:at|ca|pa|ss)|ntn)_[A-Za-z0-9]{32}",
     "GitHub token": r"github_pat_\w{82}",
     "npm token": r"npm_[A-Za-z0-9]{36}",
     "AWS secret key": r"(?i)secret_?access_?key\W{1,8}([A-Za-z0-9/+]{40})",
+    "key under a telling name": (
+        r"""(?:API_?KEY|SECRET(?:_KEY)?|_TOKEN|PASSWORD|(?i:api_?key))["']?(?:: str)? ?[=:] ?["']?"""
+        r"(?=[A-Za-z]*\d)([A-Za-z0-9]{24,}+)(?![\w.(-])"
+    ),
     "JSON Web Token": r"eyJ[\w-]++\.eyJ[\w-]++\.[\w-]{40,}",
 }
 
@@ -49,7 +57,7 @@ _IN_A_WORD = (string.ascii_letters + string.digits + "_-+/.=").encode()
 _WORDS_AS_RUNS = bytes(b"w"[0] if byte in _IN_A_WORD else b" "[0] for byte in range(256))
 _LONG_RUN = re.compile(b"w" * SHORTEST_WORD + b"w*")
 _CAPITAL_OR_DIGIT = re.compile("[A-Z0-9]")
-_HASH = re.compile("[0-9a-f-]+")
+_HASH = re.compile("[0-9a-f]{40,}|[0-9a-f]{8}(-[0-9a-f]+){4}")
 _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _INSIDE_A_WORD = re.compile(r"((?<=\w)|(?<=\w[+-]))(?<!\\[nrt])(?<!%[0-9A-F]{2})", re.ASCII)
 _PLACEHOLDER = re.compile(r"(?i:example|placeholder|redacted|your[-_]|xxxxx)|(.)\1{7}|^\d+:[0-9a-f]+$")

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 SHORTEST_SECRET = 4
 SHORTEST_UNDER_ANY_NAME = 12
-SHORTEST_BASE64 = 8
+SHORTEST_BASE64 = SHORTEST_WORD = 8
 
 _SAYS_SECRET = re.compile(
     r"(keys?|token|secrets?|pass(words?|wd|phrase|code)?|pwd?|credentials?|auth|(?<![a-z])pin)(?![a-z])"
@@ -22,6 +22,10 @@ _STAND_IN = re.compile(
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+|[^\s@]+)@")
 _URL_USER = re.compile(r"://([^\s:/@]+)(?::[^\s/@]*)?@")
 _SETTING = re.compile(r"(?<![\w-])([\w-]++)=([^\s&;]+)")
+_LOGIN = re.compile(r"(?:^[\w.@-]+:(?![/\d]+$|//)|\b(?:Bearer|Basic|Token)(?: |%20))([^\s,;]{8,})")
+_WORD = re.compile(r"[^\s,;:=/&?@|]+")
+_PLAIN = re.compile(r"[A-Za-z][a-z]*([_.-][A-Za-z][a-z]*)*")
+_HOST = re.compile(r"(?<=//)[^/@\s]*+(?=/|$)|(?<=@)[\w.-]+")
 _PEM_FRAME = re.compile(r"-+ ?(BEGIN|END) [^-]*-+")
 _RANDOM_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{16})(?=.*[A-Za-z])[\w+/=-]+")
 _UNLIKE_A_WORD = re.compile(r"(?=.*\d).{8,}|.{16,}", re.DOTALL)
@@ -77,6 +81,8 @@ def _parts(
         ("line", [line for line in lines if not _PEM_FRAME.fullmatch(line)], is_named_secret),
         ("password", _URL_PASSWORD.findall(value), True),
         ("user", _URL_USER.findall(value), False),  # where git hosts take a token
+        ("word", _words(stripped, is_named_secret) if len(lines) == 1 else [], is_named_secret),
+        ("login", _LOGIN.findall(stripped), True),
         ("setting", [text for key, text in _SETTING.findall(value) if _says_secret(key)], True),
     ):
         for number, piece in enumerate(pieces, 1):
@@ -84,6 +90,16 @@ def _parts(
             for each in ((label, piece), (f"{label}:decoded", unquote(piece))):
                 if piece != stripped and _counts(each[1], is_secret) and (is_secret or not only_secret):
                     yield each
+
+
+def _words(value: str, is_named_secret: bool) -> list[str]:
+    """The pieces that a program gets by splitting a header, a list or a URL's path. A host is no secret."""
+    words = _WORD.findall(_HOST.sub(" ", value))
+    return [
+        word
+        for word in words
+        if len(word) >= SHORTEST_WORD and (is_named_secret or not _PLAIN.fullmatch(word))
+    ]
 
 
 def _json_fields(text: str, is_named_secret: bool) -> list[tuple[str, bool]]:

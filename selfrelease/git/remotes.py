@@ -14,12 +14,14 @@ def fetch(repository: Repository, remote: str) -> None:
         fix = f"Name one of: {', '.join(known)}." if known else "Add one with `git remote add`."
         raise InputError(f"There is no remote {remote!r}", fix)
     try:
-        repository.run("fetch", "--tags", "--", remote, f"+refs/heads/*:refs/remotes/{remote}/*")
+        repository.run("fetch", "--no-tags", "--", remote, f"+refs/heads/*:refs/remotes/{remote}/*")
         repository.run("remote", "prune", "--", remote)
     except GitError as error:
         raise OutageError(
             f"{remote} could not be fetched: {error.detail}", "Mend that, then rerun."
         ) from None
+    # A tag that differs here stays as it is, and the others arrive. Its number is taken either way.
+    repository.attempt("fetch", "--no-prune", "--", remote, "refs/tags/*:refs/tags/*")
 
 
 def push(repository: Repository, remote: str, updates: Sequence[RefUpdate]) -> str | None:

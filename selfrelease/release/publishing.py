@@ -12,7 +12,7 @@ from selfrelease.audit.trail import AUDIT_REF, extended, tip_of
 from selfrelease.blueprint.credential_check import Alarm, CredentialCheck, listed
 from selfrelease.blueprint.layout import AUDIT_BRANCH
 from selfrelease.blueprint.project import Project
-from selfrelease.core.errors import OutageError
+from selfrelease.core.errors import InputError, OutageError
 from selfrelease.core.text import counted, some_of
 from selfrelease.decision.rules import Reason
 from selfrelease.git.refs import RefsRefusedError, RefUpdate, in_turn, update_refs
@@ -33,6 +33,10 @@ class WithheldError(Exception):
 def open_remote(repository: Repository, remote: str) -> Project:
     repository.require_whole_history()
     fetch(repository, remote)
+    if not repository.refs(f"refs/remotes/{remote}/"):
+        raise InputError(
+            f"{remote} has no branch yet", f"Push your main branch first: `git push {remote} main`."
+        )
     return Project.open(repository, remote)
 
 
@@ -45,7 +49,9 @@ def reasons_not_to_publish(candidate: Candidate) -> Iterator[Reason]:
         yield reason
     theirs = project.published_tip(candidate.branch)
     if theirs and (missing := repository.messages(f"{candidate.commit}..{theirs}")):
-        rebase = shlex.join(["git", "rebase", f"{remote}/{candidate.branch}", candidate.branch])
+        rebase = shlex.join(
+            ["git", "rebase", "--autostash", f"{remote}/{candidate.branch}", candidate.branch]
+        )
         replace = shlex.join(["git", "push", "--force-with-lease", remote, candidate.branch])
         yield Reason(
             "branch-moved",
@@ -66,6 +72,8 @@ def unpublished(project: Project, commit: str) -> Reason | None:
     if not any("\nSelfrelease-Verdict: " in message for message in ahead.values()):
         new = repository.text("rev-list", commit, "--not", f"--remotes={project.remote}").split()
         ahead = {each: ahead[each] for each in new if each in ahead}
+    elif not repository.is_ancestor(project.main_tip(), local):
+        return _parted(project, local)
     if not ahead:
         return None
     return Reason(
@@ -75,10 +83,41 @@ def unpublished(project: Project, commit: str) -> Reason | None:
     )
 
 
+def _parted(project: Project, local: str) -> Reason:
+    """Releases that were made here alone cannot follow the remote's, so their changes must be gated again."""
+    repository, main, theirs = (
+        project.repository,
+        project.main_branch,
+        f"{project.remote}/{project.main_branch}",
+    )
+    fork = repository.text("merge-base", local, project.main_tip())
+    releases = [each for each in History(project).unpublished if each.moved_main]
+    tags = [
+        tag
+        for each in releases
+        for tag in each.verdict.releases
+        if (commit := repository.target_of(f"refs/tags/{tag}")) and not repository.is_ancestor(commit, theirs)
+    ]
+    if not tags:
+        return Reason("main-moved", f"{main} and {theirs} have parted. Run `git merge {theirs}` on {main}.")
+    steps = [
+        ["git", "tag", "--delete", *tags],
+        ["git", "switch", "--create", "redo", main],
+        ["git", "reset", "--soft", fork[:12]],
+        ["git", "commit", "--message", f"Redo {', '.join(tags)}"],
+        ["git", "branch", "--force", main, theirs],
+    ]
+    return Reason(
+        "unpublished",
+        f"{some_of(tags)} was released only here, and {theirs} has moved on since. To turn that back into a "
+        f"candidate, run `{' && '.join(map(shlex.join, steps))}`. Then gate the branch `redo`.",
+    )
+
+
 def publish_main(project: Project, not_secret: Sequence[str] = ()) -> list[Reason]:
     """Sends the local main, with its releases' records and tags and its holdout scores. Or says why not."""
-    repository, main, remote = project.repository, project.main_branch, project.remote
-    local = repository.branch_tip(main)
+    repository = project.repository
+    local = repository.branch_tip(project.main_branch)
     if local is None:
         return []
 
@@ -86,9 +125,7 @@ def publish_main(project: Project, not_secret: Sequence[str] = ()) -> list[Reaso
         base = project.main_tip()
         tip = base if repository.is_ancestor(local, base) else local
         if not repository.is_ancestor(base, tip):
-            merge = shlex.join(["git", "merge", f"{remote}/{main}"])
-            problem = f"{main} and {remote}/{main} have parted. Run `{merge}` on {main}."
-            raise WithheldError(Reason("main-moved", problem))
+            raise WithheldError(_parted(project, local))
         records = _records_of_main(project, base, tip)
         tags = {
             tag: commit
@@ -115,8 +152,8 @@ def publish_history(
         raise WithheldError(
             Reason(
                 "secret",
-                f"There is a credential at {listed(alarms)}, so nothing was published. docs/security.md says "
-                "how to take it out. If it is no secret, pass --not-secret FILE:LINE.",
+                f"There is a credential at {listed(alarms)}, so nothing was published. Take it out of "
+                "that commit. If it is no secret, pass --not-secret FILE:LINE.",
             )
         )
     trail = project.published_tip(AUDIT_BRANCH)

@@ -23,7 +23,7 @@ def tested_candidate(project: Project, saved: Verdict) -> Candidate:
     """The candidate of a saved verdict, if its two commits give the tree that was tested."""
     for commit in (saved.base, saved.commit):
         if not commit or project.repository.commit_of(commit) != commit:
-            raise MisfitError(f"this repository has no commit {commit}")
+            raise MisfitError(f"this repository has no commit {commit}. Push its branch, and fetch it here")
     candidate = Candidate.between(project, saved.branch, str(saved.base), str(saved.commit), saved.mode)
     if candidate.conflict or candidate.tree != saved.tree:
         raise MisfitError("the tree that was tested is not that of its commits")

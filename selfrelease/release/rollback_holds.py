@@ -82,7 +82,6 @@ def hold_for_test(lineage: Lineage, release: Step, verdict: Verdict) -> Ending:
     later = [step for step in newest if step in lineage.after(release) and not is_return]
     instead = [later[0].name] if first.code == "conflict" and later and later[0] else []
     advice = f" A later release may need it: undo that first, with {_command(instead)}." if instead else ""
-    advice += " Run the same command once that is mended." if first.code in ("unscored", "budget") else ""
     message = f"{first.message.rstrip('.')}.{advice} To roll back regardless, add --untested."
     return Ending(replace(verdict, reasons=[replace(first, message=message), *others]), instead)
 

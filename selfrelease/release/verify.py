@@ -67,7 +67,7 @@ def verify(project: Project, since: str | None = None) -> Audit:
             audit.older_rule += saved.rule != RULE and bool(saved.blueprints or not saved.rollback)
         bases[commit] = record.trailer("Base") if record else None
     if start:
-        audit.faults += _missing_releases(project, decisions, releases, since)
+        audit.faults += _missing_releases(project, releases, since)
         audit.faults += _Bypasses(project, decisions, bases, audit).between(start, tip)
     return audit
 
@@ -125,11 +125,15 @@ def _decide_again(project: Project, saved: Verdict) -> None:
         tested_candidate(project, saved)
 
 
-def _missing_releases(
-    project: Project, decisions: list[AuditRecord], releases: dict[str, str], since: str | None
-) -> Iterator[Finding]:
+def _missing_releases(project: Project, releases: dict[str, str], since: str | None) -> Iterator[Finding]:
+    history = History(project)
     on_main = {trailers_of(message).get("Candidate", [""])[0] for message in releases.values()}
-    for record in decisions:
+    # A release that never left this clone gave way if the remote has another under its tag.
+    published = [each for each in history.published if each.moved_main and history.unpublished]
+    taken = {tag for _, header in history.headers(published)[0] for tag in header.releases}
+    own, _ = history.headers([each for each in history.unpublished if each.moved_main] if taken else [])
+    gave_way = {record.commit for record, header in own if taken.intersection(header.releases)}
+    for record in (each for each in history.decisions() if each.commit not in gave_way):
         is_missing = record.moved_main and record.trailer("Candidate") not in on_main
         if is_missing and (not since or project.repository.is_ancestor(since, str(record.trailer("Base")))):
             yield Finding(

@@ -55,7 +55,9 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
     commit, base = (str(each)[:12] for each in (verdict.commit, verdict.base))
     if "secret" in codes and verdict.reasons[0].message.startswith("It adds"):
         return f"{git} rebase --interactive {base} {shlex.quote(verdict.branch)}   # to edit that commit"
-    if "unpublished" in codes:
+    if "secret" in codes:
+        return f"{git} rebase --interactive {base}   # on main, to edit that commit"
+    if "unpublished" in codes and "--publish-main" in verdict.reasons[0].message:
         return f"{shlex.join([*rerun, '--publish-main'])}   # if those commits may be published"
     if verdict.outcome == "discard" and applied and verdict.mode == "release":
         return f"{shlex.join([*program, 'restore', verdict.branch])}   # to work on it again"
@@ -66,9 +68,9 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
             f"{shlex.join([*rerun, '--approve', commit])}   # once you have read `git diff {base}...{commit}`"
         )
     if "conflict" in codes:
-        return f"{git} switch {shlex.quote(verdict.branch)} && {git} merge {base}"
-    if "branch-moved" in codes:
-        return f"{shlex.join(rerun)}   # once the branch is in step"
+        return f"{git} stash && {git} switch {shlex.quote(verdict.branch)} && {git} merge {base}"
+    if codes & {"branch-moved", "unpublished"}:
+        return f"{shlex.join(rerun)}   # once you have done that"
     if codes & {"no-evidence", "blind"}:
         return shlex.join([*program, "run", verdict.branch])
     if verdict.outcome == "promote" and applied:

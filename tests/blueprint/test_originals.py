@@ -32,12 +32,18 @@ def renamed_and_edited(kb):
     kb.commit({"/support/cases.csv": None, "/support/old.csv": CSV + "one more,meaning\n"})
 
 
+def with_a_backup(kb):
+    kb.commit({"/support/backup.csv": CSV})
+
+
 def gate_a_reader(kb):
     kb.write({"/support/agent.py": READER})
     return kb.gate(kb.cli("propose", "--from-worktree", "-m", "Look it up").out.strip())
 
 
-@pytest.mark.parametrize("since", [lambda kb: None, as_an_earlier_version_wrote_it, renamed_and_edited])
+@pytest.mark.parametrize(
+    "since", [lambda kb: None, as_an_earlier_version_wrote_it, renamed_and_edited, with_a_backup]
+)
 @pytest.mark.parametrize("flags", [(), ("--holdout", "0.3")])
 def test_a_candidate_cannot_read_the_file_that_init_copied(empty, since, flags):
     adopt(empty, *flags)

@@ -1,6 +1,7 @@
 import base64
 import html
 import json
+import re
 import shlex
 from urllib.parse import quote, quote_plus
 
@@ -32,10 +33,10 @@ def test_a_value_becomes_its_name_in_keys_and_leaves():
     assert knowing(CRM=TOKEN).scrub(nest) == {"[$CRM]": ["Bad key [$CRM].", ("[$CRM]", 1, None, True, 0.5)]}
 
 
-def test_with_no_secret_the_argument_itself_comes_back():
+def test_with_no_secret_nothing_changes():
     nest, scrubber = ["[$CRM]", "[$CRM']"], knowing(OPENAI_API_KEY="ollama")
-    assert scrubber.scrub(nest) is nest
-    assert scrubber.restore(nest) is nest
+    assert scrubber.scrub(nest) == nest
+    assert scrubber.restore(nest) == nest
 
 
 PRINTERS = {
@@ -176,3 +177,21 @@ def test_a_later_scrubber_that_knows_as_much_restores_anything(data):
     hidden = first.scrub(nest)
     assert TOKEN not in repr(hidden)
     assert repr(first.restore(hidden)) == repr(later.restore(hidden)) == repr(nest)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("CRM_AUTH", "Bearer {}"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Bearer {},team=shop"),
+        ("CRM_API_KEYS", "{},another-made-up-key"),
+        ("CRM_LOGIN", "bob:{}"),
+        ("HOOK", "https://hooks.shop.internal/in/{}?x=1"),
+    ],
+)
+def test_a_piece_that_a_program_splits_off_is_hidden_and_a_host_is_not(name, value):
+    scrubber, printed = Scrubber(), "Authorization of k3Vq8Zr1Lm0pXy failed at hooks.shop.internal"
+    scrubber.add(name, value.format("k3Vq8Zr1Lm0pXy"))
+    scrubbed = scrubber.scrub(printed)
+    assert re.fullmatch(rf"Authorization of \[\${name}:\w+\] failed at hooks.shop.internal", scrubbed)
+    assert scrubber.restore(scrubbed) == printed

@@ -69,6 +69,11 @@ def test_the_value_of_a_key_that_we_hold_counts_whatever_its_shape(kb, monkeypat
     assert (done.verdict, f"the value of {name}" in done.out) == (["hold", "secret"], True)
 
 
+def test_a_setting_that_is_only_named_key_is_none(kb, monkeypatch):
+    monkeypatch.setenv("CACHE_KEY", "shop-agent-v2")
+    assert kb.gate(kb.candidate({**FIX, "data/name.txt": "shop-agent-v2"})).verdict == ["promote"]
+
+
 def test_one_that_main_has_does_not_stop_edits_or_moves_and_no_report_shows_it(kb, tmp_path):
     kb.commit({"settings.py": f"TOKEN = {TOKEN!r}\n"})
     kb.write({**FIX, "settings.py": None, "moved.py": f"# Ours.\nTOKEN = {TOKEN!r}\n"})

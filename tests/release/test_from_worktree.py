@@ -18,6 +18,8 @@ TAKEN = {
     "prompts/system.md": "Be brief.",
     "prompts/variants.yaml": "short: Be brief.",
     "system_prompt.txt": "Be brief.",
+    "prompts/keys.md": "On car keys.",
+    "functions/reset_password.py": "",
     "reply.j2": "{{ text }}",
     "tools/double.json": '{"name": "double", "parameters": {}}',
     "evals/cases/more.csv": "function,args,expected\ndouble,[1],2\n",
@@ -33,6 +35,7 @@ LEFT_OUT = [
     ".npmrc",
 ]
 LEFT_OUT += ["prompts/api_key.txt", "prompts/server.pem", "tools/auth.json", "evals/cases/.history.jsonl"]
+LEFT_OUT += ["secrets.py", "local_settings.py", "env.sh", "prompt_log.txt", "promptfooconfig.yaml"]
 ENV_FILES = [".env", ".env.local", "prod.env"]
 
 

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from tests.support.credentials import all_objects
@@ -98,6 +100,26 @@ def test_publish_main_holds_where_the_mains_have_parted(kb, remote):
     assert "Add --push" in kb.gate(branch, "--publish-main").complaint
 
 
+def test_a_release_that_was_not_pushed_in_time_can_be_made_again(kb, remote):
+    assert kb.gate(kb.candidate(FIX, name="sign")).json["releases"] == ["demo/v1"]
+    teammate = remote.clone()
+    teammate.gate(teammate.candidate(feature("one"), "feature", "one"), *PUSH)
+    done = kb.gate(kb.candidate(feature("more"), "feature", "more"), *PUSH, "--publish-main")
+    assert done.verdict == ["hold", "unpublished"]
+    command = done.json["reasons"][0]["message"].split("`")[1]
+    subprocess.run(command, shell=True, cwd=kb.folder, check=True, capture_output=True)
+    assert kb.gate("redo", *PUSH).json["releases"] == ["demo/v2"]
+    assert (kb.tip("demo/v1"), kb.cli("verify").code) == (remote.tip("demo/v1"), 0)
+
+
+def test_an_empty_remote_gets_the_command_that_fills_it(kb):
+    kb.git("init", "-q", "--bare", "../empty.git")
+    kb.git("remote", "add", "origin", "../empty.git")
+    branch = kb.candidate(FIX)
+    kb.git(*kb.gate(branch, *PUSH).complaint.split("`")[1].split()[1:])
+    assert kb.gate(branch, *PUSH).verdict == ["promote"]
+
+
 def test_apply_does_not_publish_the_local_main_unasked_either(kb, remote, tmp_path):
     kb.commit({"/notes.md": PRIVATE})
     kb.gate(kb.candidate(FIX), "--dry-run", "--out", tmp_path / "out")
@@ -119,6 +141,7 @@ def test_a_branch_that_a_teammate_has_pushed_to_is_held(kb, remote):
     branch = kb.candidate(FIX)
     kb.git("push", "-q", "origin", branch)
     push_more(remote, branch).git("push", "-q")
+    kb.write(FIX)  # as `propose --from-worktree` leaves the checkout
     done = kb.gate(branch, *PUSH)
     assert (done.verdict, done.json["sandbox"], "Add more" in done.out) == (
         ["hold", "branch-moved"],
