@@ -40,7 +40,8 @@ def sealed_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def empty(tmp_path):
-    return KnowledgeBase.create(tmp_path / "kb")
+    """Its `gate` is a quick one. Screening takes several times as long, so its tests call `cli` for it."""
+    return KnowledgeBase.create(tmp_path / "kb", ["--quick"])
 
 
 @pytest.fixture

@@ -7,10 +7,11 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from selfrelease.core.trial import SIDES, Side
 from selfrelease.core.version import Version
+from selfrelease.decision.findings import Screening
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent, Policy
 from selfrelease.decision.rollback import Rollback
-from selfrelease.decision.rules import OUTCOME_OF, Outcome, Reason
+from selfrelease.decision.rules import OUTCOME_OF, Outcome, Reason, Rules
 from selfrelease.decision.verdict import (
     Comparison,
     Effort,
@@ -49,7 +50,7 @@ class FlipSummary(BaseModel):
     fixed: list[str]
     regressed: list[str]
     unconfirmed: dict[str, int]
-    """Each with the candidate's passes, less main's."""
+    """Each with a number that is over 0 if it leans to a fix, and under 0 if to a regression."""
     noisy: int
     added: list[str]
     main: PassRate
@@ -62,7 +63,7 @@ class FlipSummary(BaseModel):
             cases=len(flips.cases),
             fixed=sorted(case.id for case in flips.fixed),
             regressed=sorted(case.id for case in flips.regressed),
-            unconfirmed={case.id: sum(new - old for old, new in case.pairs) for case in flips.unconfirmed},
+            unconfirmed={case.id: case.direction for case in flips.unconfirmed},
             noisy=len(flips.noisy),
             added=sorted(case.id for case in flips.cases if case.added),
             main=PassRate(passed=round(main[0], 2), scored=main[1]),
@@ -85,6 +86,10 @@ class BlueprintHeader(BaseModel):
     costly: bool = True
     discards: int = Field(0, ge=0)
     drifted_before: bool = False
+    calls_services: bool = True
+    quick: bool = False
+    resumed: int = Field(0, ge=0)
+    screening: Screening = Screening()
     versions: dict[Side, Version] = {}
     efforts: dict[Side, Effort] = Field(min_length=2)
     retired: list[str]
@@ -96,17 +101,20 @@ class BlueprintHeader(BaseModel):
     def of(cls, comparison: Comparison) -> Self:
         rules = comparison.rules
         return cls(
-            policy=rules.policy,
+            **{name: getattr(rules, name) for name in _OF_THE_RULES},
             must_gain=rules.intent is not None,
-            costly=rules.costly,
-            discards=rules.discards,
-            drifted_before=rules.drifted_before,
+            screening=comparison.screening,
             versions=comparison.versions,
             efforts=comparison.efforts,
             retired=sorted(comparison.retired),
             load_errors=comparison.load_errors,
             trial_shards=comparison.trials.shards,
             summary=FlipSummary.of(comparison.flips),
+        )
+
+    def rules(self, intent: Intent) -> Rules:
+        return Rules(
+            intent=intent if self.must_gain else None, **{name: getattr(self, name) for name in _OF_THE_RULES}
         )
 
 
@@ -144,4 +152,5 @@ class Header(BaseModel):
         return Verdict(blueprints=blueprints, diff=diff, **{name: getattr(self, name) for name in _SHARED})
 
 
+_OF_THE_RULES = [field.name for field in fields(Rules) if field.name != "intent"]
 _SHARED = [field.name for field in fields(Verdict) if field.name not in ("blueprints", "diff")]

@@ -7,13 +7,13 @@ from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import NonNegativeInt, TypeAdapter
 
 from selfrelease.audit.header import FORMAT, BlueprintHeader, Header
 from selfrelease.core.errors import InputError
 from selfrelease.core.trial_log import TrialLog
 from selfrelease.decision.flips import Flips
-from selfrelease.decision.rules import Rules
+from selfrelease.decision.odds import Passes
 from selfrelease.decision.trials import CaseTrials, TrialSummary
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report.as_json import verdict_json
@@ -86,6 +86,7 @@ def _rows(flips: Flips) -> bytes:
     for category, cases in vars(flips).items():
         for case in cases:
             marks = "".join(f', "{mark}": true' for mark in _MARKS if getattr(case, mark))
+            marks += f', "history": {list(case.evidence.history)}' if case.evidence.history.runs else ""
             trials = _spelt(case.evidence.trials)
             rows[case.id] = (
                 f'{{"id": {json.dumps(case.id)}, "flip": "{category}"{marks}, "trials": {trials}}}\n'
@@ -110,18 +111,20 @@ def _spelt(trials: tuple[TrialSummary, ...]) -> str:
 
 def _comparison(name: str, stored: BlueprintHeader, header: Header, files: Files) -> Comparison:
     flips, summaries = Flips(), TypeAdapter(list[TrialSummary])
+    counts = TypeAdapter(tuple[NonNegativeInt, NonNegativeInt])
     if (rows := files(flips_path(name))) is None:
         raise LookupError(f"{flips_path(name)} is missing")
     for row in map(json.loads, rows.splitlines()):
         case = CaseTrials(str(row["id"]))
         for mark in _MARKS:
             setattr(case, mark, row.get(mark) is True)
+        case.start_from(Passes(*counts.validate_python(row.get("history", (0, 0)))))
         case.add(*summaries.validate_python(row["trials"]))
         vars(flips)[row["flip"]].append(case)
-    intent = header.intent if stored.must_gain else None
     return Comparison(
-        Rules(stored.policy, intent, stored.costly, stored.discards, stored.drifted_before),
+        stored.rules(header.intent),
         flips,
+        stored.screening,
         TrialLog(stored.trial_shards, lambda file: files(trials_path(name, file))),
         stored.retired,
         stored.efforts,

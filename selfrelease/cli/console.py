@@ -57,6 +57,7 @@ class ConsoleProgress(Progress):
     def begin(self, title: str, total: int) -> None:
         self.end()
         self._title, self._done, self._total = one_line(title), 0, total
+        self.advance(0)  # or a round of one slow case would never show
 
     def advance(self, count: int) -> None:
         with self._lock:

@@ -12,6 +12,7 @@ from selfrelease.cli.options import (
     json_option,
     open_session,
     program,
+    quick_option,
     scope_option,
     start_folder,
     work_options,
@@ -49,6 +50,7 @@ from selfrelease.runner.session import Options
 @scope_option
 @blueprint_option
 @json_option
+@quick_option
 @work_options
 def command(
     rounds: int,

@@ -13,6 +13,7 @@ from selfrelease.cli.options import (
     program,
     publish_main_option,
     push_option,
+    quick_option,
     start_folder,
     work_options,
 )
@@ -20,7 +21,7 @@ from selfrelease.cli.reports import Reports, report_options
 from selfrelease.core.errors import InputError
 from selfrelease.decision.verdict import Waiver
 from selfrelease.release.gate import Grants, gate
-from selfrelease.report.terminal import next_step
+from selfrelease.report.next_step import next_step
 from selfrelease.runner.session import Options
 
 
@@ -41,6 +42,7 @@ from selfrelease.runner.session import Options
 @click.option("--reason", metavar="TEXT", multiple=True, help="Why: once for all waivers, or once for each.")
 @not_secret_option
 @report_options
+@quick_option
 @work_options
 def command(
     branch: str | None,

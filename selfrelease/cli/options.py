@@ -42,6 +42,9 @@ not_secret_option = click.option(
     multiple=True,
     help="Clear a false alarm about a credential, for good.",
 )
+quick_option = click.option(
+    "--quick", is_flag=True, help="Confirm the flips that show, but spend no runs on ruling losses out."
+)
 KINDS = click.Choice(["fix", "feature", "refactor"], case_sensitive=False)
 
 _WORK_OPTIONS = (
@@ -84,7 +87,7 @@ def work_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(**values: Any) -> None:
-        options = Options(**{field.name: values.pop(field.name) for field in fields(Options)})
+        options = Options(**{field.name: values.pop(field.name, field.default) for field in fields(Options)})
         command(options=options, **values)
 
     return functools.reduce(lambda inner, option: option(inner), reversed(_WORK_OPTIONS), with_options)
@@ -102,12 +105,11 @@ def program() -> list[str]:
 
 def flags_of(options: Options) -> list[str]:
     """What a suggested command must repeat in order to do the same."""
-    given = [field for field in fields(Options) if getattr(options, field.name) != field.default]
-    return [
-        word
-        for field in given
-        for word in (f"--{field.name.replace('_', '-')}", str(getattr(options, field.name)))
-    ]
+    words = []
+    for field in fields(Options):
+        if (value := getattr(options, field.name)) != field.default:
+            words += [f"--{field.name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return words
 
 
 def open_project(remote: str | None = None) -> Project:

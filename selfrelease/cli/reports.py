@@ -54,15 +54,18 @@ class Reports:
         else:
             show(verdict_lines(verdict, next_command))
         if self.markdown or self.junit or self.html or self.github:
-            self._write_files(verdict, shared)
+            self._write_files(verdict, next_command, shared)
 
-    def _write_files(self, verdict: Verdict, shared: Path | None) -> None:
+    def _write_files(self, verdict: Verdict, next_command: str | None, shared: Path | None) -> None:
         from selfrelease.github.comment import report
         from selfrelease.report.html import html_of
         from selfrelease.report.junit import junit_of
         from selfrelease.report.markdown import markdown_of
 
-        for path, draw in ((self.markdown, markdown_of), (self.junit, junit_of), (self.html, html_of)):
+        markdown, html = (
+            functools.partial(each, next_command=next_command) for each in (markdown_of, html_of)
+        )
+        for path, draw in ((self.markdown, markdown), (self.junit, junit_of), (self.html, html)):
             if path is None:
                 continue
             file = start_folder() / path
@@ -73,7 +76,7 @@ class Reports:
                 )
             except OSError as error:  # the verdict has been applied, so its exit code must stand
                 warn(f"{path} could not be written: {error.strerror}. `selfrelease show` draws it again.")
-        if self.github and (warning := report(markdown_of(verdict))):
+        if self.github and (warning := report(markdown(verdict))):
             warn(warning)
 
 

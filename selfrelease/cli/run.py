@@ -16,7 +16,7 @@ from selfrelease.cli.options import (
 )
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.release.main_passes import remember_run
+from selfrelease.release.main_history import remember_run
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.results import result_lines, results_json
 from selfrelease.report.text import cost_of, sandbox_label

@@ -41,5 +41,10 @@ class Call:
     stale: bool = False
     """The reply was replayed from before this gate."""
 
+    @property
+    def exchange(self) -> tuple[object, ...]:
+        """What was asked and answered."""
+        return self.path, self.request, self.reasoning, self.reply, self.tool_calls, self.refusal
+
 
 Trace = tuple[Call, ...]

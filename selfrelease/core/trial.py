@@ -24,6 +24,8 @@ class Sample:
     """The gate that it belongs to. A sample of no gate is shared by all commands."""
     replays_earlier: bool = False
     """Whether a gate may start from the replies that earlier commands got."""
+    round: int = 0
+    """A gate's samples of one round are of different cases, so they may share what an import has drawn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,8 @@ class Score:
     """Set where a Python scorer raised on this answer, which fails it."""
     stale: bool = False
     """It rests on a model's reply from before this gate."""
+    by_model: bool = False
+    """The scorer asked a model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +99,15 @@ class Trial:
     @property
     def refusals(self) -> list[Refusal]:
         return [call.refusal for call in self.trace if call.refusal]
+
+    @property
+    def asked_a_model(self) -> bool:
+        return bool(self.trace) or any(score.by_model for score in self.scores)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether it rests on a reply from before this gate."""
+        return any(call.stale for call in self.trace) or any(score.stale for score in self.scores)
 
     @property
     def met_a_bad_spell(self) -> bool:

@@ -12,6 +12,7 @@ Kind = Literal["fix", "feature", "refactor"]
 class Policy(Strict):
     trials: int = Field(1, ge=1, le=100)
     alpha: float = Field(0.05, gt=0, lt=1)
+    miss_rate: float = Field(0.05, ge=0.001, le=0.2)
     max_regression_rate: float = Field(0, ge=0, le=1)
     min_fixes_per_regression: float = Field(2, ge=0)
     min_intent_hit_rate: float = Field(0, ge=0, le=1)

@@ -1,61 +1,99 @@
-"""Flips from trials that another harness recorded, where nothing can be rerun."""
+"""Findings from trials that another harness recorded. All of them count, and nothing can be rerun."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
-from selfrelease.core.text import counted, some_of
-from selfrelease.decision.flips import Category, Flips, Threshold
+from selfrelease.core.text import counted
+from selfrelease.decision.findings import Findings, screening_of
+from selfrelease.decision.flips import Category, Flips, unflipped_category
+from selfrelease.decision.odds import Change, log_odds, pooled_log_odds
 from selfrelease.decision.policy import Policy
-from selfrelease.decision.statistics import e_value
-from selfrelease.decision.trials import CaseTrials, Pair
+from selfrelease.decision.pools import Pool
+from selfrelease.decision.rules import Rules
+from selfrelease.decision.screening import State, loss_limits
+from selfrelease.decision.statistics import Table, fisher_p, mantel_haenszel_p, tarone_level
+from selfrelease.decision.trials import CaseTrials, tally
+
+SUSPECT_ODDS, CRITICAL_SUSPECT_ODDS = 20, 5
+"""A change with these odds, which the trials cannot confirm, is too likely to pass for noise."""
 
 
-def classify_recorded(cases: Sequence[CaseTrials], policy: Policy) -> tuple[Flips, list[str]]:
-    """Gives the flips, and warnings about those that the trials could not settle."""
-    scored = [case for case in cases if not case.fault]
+def recorded_findings(cases: Sequence[CaseTrials], rules: Rules) -> tuple[Findings, list[str]]:
+    """Gives the findings, and a warning if flips were taken at face value."""
+    policy, scored = rules.policy, [case for case in cases if not case.fault]
+    levels = {way: tarone_level([_table(case, way) for case in scored], policy.alpha / 2) for way in (1, -1)}
     # Where no result ever varies, a few repeats must not excuse a flip that one trial would count.
-    shows_noise = any(len(set(case.first)) > 1 for case in scored)
-    first_directions = Counter(case.first[0].candidate - case.first[0].main for case in scored)
+    shows_noise = any(case.evidence.varies for case in scored)
     flips, unproven = Flips(), []
     for case in cases:
-        category: Category
+        category: Category = "fixed" if case.direction > 0 else "regressed"
         if case.fault:
             category = "unscored"
         elif not case.direction:
-            category = "stable_pass" if case.passed_on_main else "stable_fail"
-        else:
-            proven = _is_confirmed(case, first_directions[case.direction], len(scored), policy)
-            at_face_value = len(case.first) == 1 or not shows_noise
-            category = (
-                ("fixed" if case.direction > 0 else "regressed") if proven or at_face_value else "noisy"
-            )
-            unproven += [case] if at_face_value and not proven else []
+            category = unflipped_category(case)
+        elif fisher_p(_table(case, case.direction)) > levels[case.direction]:
+            if shows_noise and len(case.evidence.trials) > 2:
+                category = "unconfirmed" if _is_suspect(case, policy) else "noisy"
+            else:
+                unproven.append(case)
         flips.add(category, case)
-    warnings = []
-    if unproven:
-        trials = counted(max(len(case.first) for case in unproven), "trial")
-        warnings.append(
-            f"With {trials} a side, nothing confirmed {counted(len(unproven), 'flip')}: they may be noise. "
-            "To tell, give each side a folder of repeated runs."
-        )
-    if doubtful := [case.id for case in flips.noisy if set(case.first) == {Pair(True, False)}]:
-        warnings.append(
-            f"Too few trials to tell these from noise, though they lost every one: {some_of(doubtful, 5)}."
-        )
-    return flips, warnings
+    return _findings(flips, rules), [_taken_at_face_value(unproven)] if unproven else []
 
 
-def _is_confirmed(case: CaseTrials, suspects: int, cases: int, policy: Policy) -> bool:
-    """By the later trials of a suspect that the first one chose, or by all trials among all cases.
+def _findings(flips: Flips, rules: Rules) -> Findings:
+    policy, possible = rules.policy, flips.likely_fixes + flips.unscored
+    unsure = flips.unflipped + flips.unconfirmed
+    wide_loss = _pool([case for case in unsure if not case.added], "wide-loss", -1, policy)
+    open_cases = Counter(
+        loss
+        for case in unsure
+        for loss, limit in loss_limits(policy.miss_rate, critical=case.critical).items()
+        if log_odds(loss, case.evidence.counts) > limit
+    )
+    gain = _pool(unsure, "wide-gain", 1, policy)
+    is_feature = bool(rules.intent and rules.intent.kind == "feature")
+    additions = (case for case in flips.cases if is_feature and case.added and not case.fault)
+    return Findings(
+        flips,
+        screening_of(flips, open_cases, wide_loss, has_lost=bool(rules.regression(flips, possible))),
+        possible_fixes=possible,
+        undecided=flips.likely_regressions,
+        failed_additions=[case for case in additions if not case.mostly_passes("candidate")],
+        wide_loss=wide_loss,
+        gain=gain,
+    )
 
-    Each of the two ways gets half of alpha.
-    """
-    halved = policy.model_copy(update={"alpha": policy.alpha / 2})
-    pairs: list[tuple[bool, bool]] = [
-        (pair.candidate, pair.main) if case.direction > 0 else pair for pair in case.first
-    ]
-    ways = [(pairs, cases), *([(pairs[1:], suspects)] if pairs[0] == (True, False) else [])]
-    thresholds = [(evidence, Threshold.among(rivals, halved)) for evidence, rivals in ways]
-    return any(
-        e_value(evidence, threshold.alternatives) >= threshold.needed for evidence, threshold in thresholds
+
+def _pool(cases: Sequence[CaseTrials], change: Change, direction: int, policy: Policy) -> Pool:
+    odds = sum(pooled_log_odds(change, case.evidence.counts) for case in cases)
+    state: State = "open"
+    if mantel_haenszel_p([_table(case, direction) for case in cases]) <= policy.alpha / 2:
+        state = "confirmed"
+    elif odds >= math.log(SUSPECT_ODDS):
+        state = "undecided"
+    elif odds <= math.log(policy.miss_rate):
+        state = "cleared"
+    return Pool(state, tally(pair for case in cases for pair in case.first))
+
+
+def _is_suspect(case: CaseTrials, policy: Policy) -> bool:
+    changes = loss_limits(policy.miss_rate, critical=case.critical) if case.direction < 0 else ["mends"]
+    main, candidate = case.evidence.passes.values()
+    needed = CRITICAL_SUSPECT_ODDS if case.critical else SUSPECT_ODDS
+    if case.direction < 0 and main.runs < candidate.runs:
+        needed = 1  # a base that was hardly run must not excuse the candidate's failures
+    return any(log_odds(change, case.evidence.counts) >= math.log(needed) for change in changes)
+
+
+def _table(case: CaseTrials, direction: int) -> Table:
+    main, candidate = case.evidence.passes.values()
+    return Table(*candidate, *main) if direction > 0 else Table(*main, *candidate)
+
+
+def _taken_at_face_value(cases: Sequence[CaseTrials]) -> str:
+    trials = counted(max(len(case.first) for case in cases), "trial")
+    return (
+        f"With {trials} a side, nothing confirmed {counted(len(cases), 'flip')}: they may be noise. "
+        "To tell, give each side a folder of repeated runs."
     )

@@ -5,15 +5,15 @@ can cause one: each rule gives the candidate the benefit of what is not known.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from selfrelease.core.text import counted, some_of
-from selfrelease.decision.flips import Flips, pool
+from selfrelease.decision.findings import Findings
+from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent, Policy
-from selfrelease.decision.statistics import sign_test
-from selfrelease.decision.trials import CaseTrials, Tally
+from selfrelease.decision.trials import CaseTrials
 
 Outcome = Literal["promote", "discard", "hold"]
 
@@ -41,6 +41,7 @@ OUTCOME_OF: dict[str, Outcome] = {
     "blind": "hold",
     "no-gain": "discard",
     "off-target": "discard",
+    "undecided": "hold",
 }
 """In order of precedence."""
 
@@ -73,58 +74,75 @@ class Rules:
     """How often the same content was discarded before. Each halves the alpha for gains."""
     drifted_before: bool = False
     """An earlier gate of the same content or branch found a wide loss."""
+    calls_services: bool = True
+    """A trial has called a model or had the network open, so it is not taken to be deterministic."""
+    quick: bool = False
+    """No runs are spent on ruling losses out."""
+    resumed: int = 0
+    """How often this gate has gone on after it was undecided. Each time allows as many runs again."""
 
     @property
     def attempts(self) -> int:
         return (self.intent.attempts if self.intent else 1) << min(self.discards, MOST_HALVINGS)
 
-    def reasons(self, flips: Flips) -> list[Reason]:
+    @property
+    def must_gain(self) -> bool:
+        return self.intent is not None and (self.intent.kind != "refactor" or self._has_targets)
+
+    def reasons(self, findings: Findings) -> list[Reason]:
+        flips = findings.flips
         messages = {
-            "regression": self.regression(flips),
-            "drift": self._drift(flips),
+            "regression": self.regression(flips, findings.possible_fixes),
+            "drift": self._drift(findings),
             "unscored": self._unscored(flips),
-            "no-evidence": self._no_evidence(flips),
-            "blind": self._blind(flips),
-            "no-gain": self._no_gain(flips),
-            "off-target": self._off_target(flips),
+            "no-evidence": self._no_evidence(findings),
+            "blind": self._blind(findings),
+            "no-gain": self._no_gain(findings),
+            "off-target": self._off_target(findings),
         }
         reasons = [Reason(code, message) for code, message in messages.items() if message]
-        if not reasons and flips.unconfirmed and not self.promotion_is_certain(flips):
-            return [Reason("unscored", f"{counted(len(flips.unconfirmed), 'suspect')} not settled.")]
+        if not reasons and (message := self._undecided(findings)):
+            return [Reason("undecided", f"{message} That takes more trials.")]
         return reasons
 
-    def promotion_is_certain(self, flips: Flips) -> bool:
-        """Whether the candidate has earned its release even if no open suspect is a fix."""
-        if flips.likely_regressions or flips.unscored:
-            return False
-        # Leaving likely fixes out tilts the pool towards losses, so a lean that way is never
-        # acted on: the suspects are settled instead.
-        if flips.drift.losses > flips.drift.wins:
-            return False
-        settled = Flips(**{**vars(flips), "unconfirmed": []})
-        if self.reasons(settled):
-            return False
-        return self._hit_rate(flips.fixed, misses=flips.open_fixes) >= self.policy.min_intent_hit_rate
+    def has_gained(self, findings: Findings) -> bool:
+        """Whether it has the gain that its intent demands, if any."""
+        hits = (case for case in findings.flips.fixed if case.targeted or not self._has_targets)
+        return not self.must_gain or findings.gain.state == "confirmed" or any(hits)
+
+    def has_earned_it(self, findings: Findings) -> bool:
+        """Whether its confirmed gains are enough, even if no other case is fixed."""
+        flips = findings.flips
+        misses = [case for case in flips.likely_fixes if not case.targeted]
+        hits_enough = (
+            not flips.fixed or self._hit_rate(flips.fixed, misses) >= self.policy.min_intent_hit_rate
+        )
+        return self.has_gained(findings) and hits_enough and not self.regression(flips, ())
+
+    def needs(self, fix: CaseTrials, findings: Findings) -> bool:
+        """Whether confirming this fix could change the verdict."""
+        return fix.targeted or not self._has_targets or self.has_gained(findings)
 
     def hit_rate(self, flips: Flips) -> float:
         return self._hit_rate(flips.fixed, misses=[])
 
-    def regression(self, flips: Flips) -> str | None:
+    def regression(self, flips: Flips, possible_fixes: Sequence[CaseTrials]) -> str | None:
         broken = [case for case in flips.regressed if not case.waived]
         if critical := [case.id for case in broken if case.critical]:
             return f"It breaks {counted(len(critical), 'critical case')}: {some_of(critical)}."
         if not broken:
             return None
         passing = max(sum(not case.added for case in flips.passing_on_main + flips.unscored), 1)
-        fixes = sum(not case.added for case in flips.fixed + flips.open_fixes)
+        fixes = sum(not case.added for case in [*flips.fixed, *possible_fixes])
         if not self._settings_for(len(broken), passing, fixes):
             return None
         suspected = sum(not case.waived for case in flips.likely_regressions)
-        settings = self._settings_for(len(broken) + suspected, passing, fixes)
+        likely = sum(not case.added for case in flips.fixed + flips.likely_fixes)
+        settings = self._settings_for(len(broken) + suspected, passing, likely)
         return (
             f"It breaks {len(broken):,} of {counted(passing, 'case')} that pass on main"
             + (f", probably {suspected:,} more," if suspected else "")
-            + f" and fixes {'up to ' if flips.open_fixes else ''}{fixes:,}."
+            + f" and {'probably ' if flips.likely_fixes else ''}fixes {likely:,}."
             + f" Allowing that takes {' and '.join(settings)} in gate.yaml."
         )
 
@@ -137,14 +155,19 @@ class Rules:
             settings.append(f"min_fixes_per_regression: {math.floor(100 * fixes / broken) / 100:g}")
         return settings
 
-    def _drift(self, flips: Flips) -> str | None:
-        wins, losses = flips.drift
-        if flips.open_fixes or not self._significant(Tally(losses, wins)):
+    def _drift(self, findings: Findings) -> str | None:
+        if findings.wide_loss.state != "confirmed":
             return None
-        return (
-            f"The noisy cases got worse as a group: the candidate lost {losses:,} paired trials "
-            f"and won {wins:,} (p = {sign_test(losses, wins):.2g})."
-        )
+        wins, losses = findings.wide_loss.pairs
+        return f"Its cases pass less often as a group: it lost {losses:,} pairs of trials, and won {wins:,}."
+
+    def _undecided(self, findings: Findings) -> str | None:
+        if cases := findings.undecided:
+            names = some_of(case.id for case in cases)
+            return f"A loss is neither confirmed nor ruled out in {counted(len(cases), 'case')}: {names}."
+        if findings.wide_loss.state == "undecided":
+            return "A wide loss looks likely, but is not confirmed."
+        return None if self.has_earned_it(findings) else "A gain looks likely, but is not confirmed."
 
     def _unscored(self, flips: Flips) -> str | None:
         if not flips.unscored:
@@ -152,27 +175,27 @@ class Rules:
         cause = flips.unscored[0].fault or "it has not run"
         return f"{counted(len(flips.unscored), 'case')} could not be scored: {cause}"
 
-    def _no_evidence(self, flips: Flips) -> str | None:
-        cases = flips.cases
+    def _no_evidence(self, findings: Findings) -> str | None:
+        flips, cases = findings.flips, findings.flips.cases
         if not cases:
             return "There are no cases to test it with. Add some under evals/cases/ or evals/tests/."
-        if flips.unscored or any(pair.main or pair.candidate for case in cases for pair in case.pairs):
-            return None
-        if self._is_fruitless_round(flips):
+        passes = (each.passed for case in cases for each in case.evidence.passes.values())
+        if flips.unscored or any(passes) or self._is_fruitless_round(findings):
             return None
         return (
             f"Neither side passes any of the {counted(len(cases), 'case')}, so nothing shows that it works."
         )
 
-    def _blind(self, flips: Flips) -> str | None:
+    def _blind(self, findings: Findings) -> str | None:
         """Known failures are normal, so blind cases hold the gate only where the set-up looks broken."""
+        flips = findings.flips
         blind = [case for group in flips.blind.values() for case in group if not case.waived]
         old = [case for case in blind if not case.added]
         if holding := [case for case in blind if any(each.lacking for each in case.evidence.errors)]:
             why = "something that they need is missing"
         elif holding := [case for case in old if case.passed_lately]:
             why = "passed last time"
-        elif 2 * len(old) > len(flips.cases) and not self._is_fruitless_round(flips):
+        elif 2 * len(old) > len(flips.cases) and not self._is_fruitless_round(findings):
             fixes = flips.fixed + flips.likely_fixes
             holding, why = [] if any(case.targeted for case in fixes) else old, "most of the suite"
         if not holding:
@@ -183,22 +206,21 @@ class Rules:
             "Mend that, or accept a case with --waive."
         )
 
-    def _is_fruitless_round(self, flips: Flips) -> bool:
+    def _is_fruitless_round(self, findings: Findings) -> bool:
         """`evolve` may start from an agent that passes nothing. No person or retry would lift that hold."""
-        return bool(self.intent and self.intent.round and self._no_gain(flips))
+        flips = findings.flips
+        return bool(self.intent and self.intent.round and not (flips.fixed or flips.likely_fixes))
 
-    def _no_gain(self, flips: Flips) -> str | None:
+    def _no_gain(self, findings: Findings) -> str | None:
         if self.intent is None or self.intent.kind == "refactor":
             return None
-        if self.intent.kind == "feature":
-            settled = flips.stable_fail + flips.regressed + flips.noisy
-            if failed := [case.id for case in settled if case.added and _mostly_fails(case)]:
-                return f"The feature fails {counted(len(failed), 'case')} that it added: {some_of(failed)}."
-        if flips.fixed or flips.open_fixes or self._is_gain(pool(flips.unflipped)):
+        if failed := [case.id for case in findings.failed_additions]:
+            return f"The feature fails {counted(len(failed), 'case')} that it added: {some_of(failed)}."
+        if findings.flips.fixed or findings.possible_fixes or _may_be_a_gain(findings):
             return None
-        if flips.memorised:
+        if memorised := findings.flips.memorised:
             return (
-                f"It gains only on {counted(len(flips.memorised), 'case')} whose input it quotes. "
+                f"It gains only on {counted(len(memorised), 'case')} whose input it quotes. "
                 "Add a case of the same kind that it does not quote."
             )
         return (
@@ -206,31 +228,31 @@ class Rules:
             "If it should change nothing, declare `kind: refactor`."
         )
 
-    def _off_target(self, flips: Flips) -> str | None:
-        if self.intent is None or not self.intent.targets.declared:
+    def _off_target(self, findings: Findings) -> str | None:
+        if not self._has_targets:
             return None
-        hits = [case for case in flips.fixed + flips.open_fixes if case.targeted]
-        if not hits and not self._is_gain(pool(case for case in flips.unflipped if case.targeted)):
+        flips = findings.flips
+        possible = [case for case in findings.possible_fixes if case.targeted or case.fault]
+        hits = [case for case in flips.fixed if case.targeted] + possible
+        if not hits and not _may_be_a_gain(findings):
             return "None of the cases that the intent targets got better."
-        best = flips.fixed + [case for case in flips.open_fixes if case.targeted]
-        if best and self._hit_rate(best, misses=[]) < self.policy.min_intent_hit_rate:
+        fixes = len(flips.fixed) + len(possible)
+        if flips.fixed and len(hits) / fixes < self.policy.min_intent_hit_rate:
             return (
-                f"Only {len(hits):,} of its {counted(len(best), 'fix')} hit the intent's targets, "
-                f"under min_intent_hit_rate: {self.policy.min_intent_hit_rate:g}."
+                f"Only {len(hits):,} of its {counted(fixes, 'fix')} hit the intent's "
+                f"targets, under min_intent_hit_rate: {self.policy.min_intent_hit_rate:g}."
             )
         return None
 
     def _hit_rate(self, fixes: list[CaseTrials], misses: list[CaseTrials]) -> float:
-        if self.intent is None or not self.intent.targets.declared:
+        if not self._has_targets:
             return 1.0
         return sum(case.targeted for case in fixes) / max(len(fixes) + len(misses), 1)
 
-    def _is_gain(self, pooled: Tally) -> bool:
-        return self._significant(pooled, self.attempts)
-
-    def _significant(self, pooled: Tally, attempts: int = 1) -> bool:
-        return pooled.wins > pooled.losses and sign_test(*pooled) <= self.policy.alpha / 2 / attempts
+    @property
+    def _has_targets(self) -> bool:
+        return self.intent is not None and self.intent.targets.declared
 
 
-def _mostly_fails(case: CaseTrials) -> bool:
-    return 2 * sum(pair.candidate for pair in case.pairs) <= len(case.pairs)
+def _may_be_a_gain(findings: Findings) -> bool:
+    return bool(findings.gain.steps) or findings.gain.state in ("confirmed", "undecided")

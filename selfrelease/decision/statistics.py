@@ -1,19 +1,65 @@
 """The tests and intervals that the gate rests on."""
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from statistics import NormalDist
+from typing import NamedTuple
+
+SIGN_BETS = (0.6, 0.7, 0.8, 0.9)
 
 
-def sign_test(wins: int, losses: int) -> float:
-    """The exact chance of at least this many wins from a fair coin."""
-    tosses = wins + losses
-    all_orders = math.lgamma(tosses + 1) - tosses * math.log(2)
-    tail = math.fsum(
-        math.exp(all_orders - math.lgamma(heads + 1) - math.lgamma(tosses - heads + 1))
-        for heads in range(wins, tosses + 1)
+def sign_e_value(wins: int, losses: int) -> float:
+    """Evidence that a coin favours wins. For a fair one, it ever reaches x with chance at most 1/x."""
+    log_wealth = (wins * math.log(2 * bet) + losses * math.log(2 * (1 - bet)) for bet in SIGN_BETS)
+    return sum(math.exp(min(wealth, 500)) for wealth in log_wealth) / len(SIGN_BETS)
+
+
+class Table(NamedTuple):
+    """One case's passes and failures on the side that is thought better, and on the other."""
+
+    better_passed: int
+    better_failed: int
+    worse_passed: int
+    worse_failed: int
+
+    @property
+    def margins(self) -> tuple[int, int, int]:
+        """All trials, all passes, and the better side's trials."""
+        return sum(self), self.better_passed + self.worse_passed, self.better_passed + self.better_failed
+
+
+def fisher_p(table: Table) -> float:
+    """Fisher's exact test, one-sided."""
+    return _upper_tail(*table.margins, table.better_passed)
+
+
+def tarone_level(tables: Sequence[Table], alpha: float) -> float:
+    """Bonferroni's level for each of many Fisher tests, leaving out those that no result could get there."""
+    smallest = Counter(_upper_tail(*each.margins, min(each.margins)) for each in tables)
+    tests = 1
+    while sum(count for p, count in smallest.items() if p <= alpha / tests) > tests:
+        tests += 1
+    return alpha / tests
+
+
+def mantel_haenszel_p(tables: Iterable[Table]) -> float:
+    """The Cochran-Mantel-Haenszel test of many tables at once, one-sided, with a continuity correction."""
+    excess = variance = 0.0
+    for table in tables:
+        trials, passes, better = table.margins
+        excess += table.better_passed - better * passes / trials
+        variance += better * (trials - better) * passes * (trials - passes) / (trials**2 * (trials - 1))
+    return NormalDist().cdf((0.5 - excess) / math.sqrt(variance)) if variance else 1
+
+
+@lru_cache(maxsize=4096)
+def _upper_tail(trials: int, passes: int, drawn: int, least: int) -> float:
+    ways = (
+        math.comb(passes, hits) * math.comb(trials - passes, drawn - hits) for hits in range(least, drawn + 1)
     )
-    return min(tail, 1.0)
+    return sum(ways) / math.comb(trials, drawn)
 
 
 def wilson_interval(passes: float, total: int, confidence: float = 0.95) -> tuple[float, float]:
@@ -23,10 +69,6 @@ def wilson_interval(passes: float, total: int, confidence: float = 0.95) -> tupl
     centre = (passes + z * z / 2) / (total + z * z)
     margin = z * math.sqrt(passes * (total - passes) / total + z * z / 4) / (total + z * z)
     return max(centre - margin, 0.0), min(centre + margin, 1.0)
-
-
-def largest_plausible_loss(wins: int, losses: int, pairs: int, confidence: float = 0.95) -> float:
-    return max(-paired_interval(wins, losses, pairs, confidence)[0], 0.0)
 
 
 def paired_interval(wins: int, losses: int, pairs: int, confidence: float = 0.95) -> tuple[float, float]:

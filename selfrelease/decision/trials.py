@@ -1,16 +1,29 @@
-"""What the decision knows of one case: a summary of each trial, and the case's marks."""
+"""What the decision knows of one case: a summary of each trial, main's history, and the case's marks."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from selfrelease.core.trial import SIDES, Side
+from selfrelease.decision.odds import Counts, Passes
 
-Stage = Literal["first", "refresh", "fresh", "recheck"]
-"""The first pass; main again, where its first trial was stale; a suspect's reruns; a passing case's."""
+Stage = Literal["first", "replay", "screen", "fresh", "recheck", "gain"]
+"""What a trial was run for.
 
+first: the first pass, in which main's stored replies are replayed to both sides
+replay: more such pairs, of a case that the change has not reached
+screen: one side alone
+fresh: a new pair, to confirm a suspect
+recheck, gain: a new pair, to confirm a wide loss or a gain of a whole pool
+"""
+
+BLIND_ROUNDS = 5
+"""Failures in a row on both sides may be bad luck or an outage. This many are taken for an outage."""
 FAILS_WITH_THE_NETWORK_OPEN = "a wrong answer with the network open, so a service may be down"
+CRITICAL_FAILS = "a wrong answer, and the case is critical"
 
 
 class TrialSummary(NamedTuple):
@@ -25,8 +38,10 @@ class TrialSummary(NamedTuple):
     """Why it is unscored, or what kept a failed trial from being judged on its answer."""
     lacking: bool = False
     """The error says that the sandbox lacks a package, a variable, the network or the model."""
-    stale: str | None = None
-    """Set where it rests on a reply from before this gate, to a hash of its requests and its result."""
+    stale: bool = False
+    """It rests on a reply from before this gate."""
+    shared: bool = False
+    """The other side sent the same requests, got the same replies, and had the same result."""
 
 
 class Pair(NamedTuple):
@@ -48,79 +63,151 @@ def tally(pairs: Iterable[Pair]) -> Tally:
     return Tally(sum(winners), len(winners) - sum(winners))
 
 
-def summaries_of(pairs: Iterable[Pair], stage: Stage) -> list[TrialSummary]:
-    """Trials of which nothing is known but whether they passed."""
-    return [
-        TrialSummary(side, stage, number, passed)
-        for number, pair in enumerate(pairs)
-        for side, passed in zip(SIDES, pair, strict=True)
-    ]
+def passes_in(trials: Iterable[TrialSummary]) -> Passes:
+    results = [each.passed for each in trials]
+    return Passes(results.count(True), results.count(False))
 
 
-class Evidence(NamedTuple):
-    """One case's trials, sorted into pairs."""
+class Evidence:
+    """One case's trials and history. It is immutable, and the cases that have the same share one."""
 
-    trials: tuple[TrialSummary, ...] = ()
-    first: tuple[Pair, ...] = ()
-    """With main's refreshed trial in place of a stale one."""
-    own_first: tuple[Pair, ...] = ()
-    """Those first pairs that owe nothing to earlier commands. Only they may enter a test."""
-    fresh: tuple[Pair, ...] = ()
-    recheck: tuple[Pair, ...] = ()
-    to_refresh: tuple[int, ...] = ()
-    """The stale first pairs that the change reaches, and in which a side fails. Main must be seen afresh."""
-    stale_passes: tuple[int, ...] = ()
-    """The stale first pairs that the change reaches, and that both sides pass. Each may hide a fix."""
-    balance: int = 0
-    """The candidate's passes in the first pairs, less main's."""
-    fault: str | None = None
-    """Why a trial could not be scored, through no fault of either side."""
-    errors: tuple[TrialSummary, ...] = ()
-    """The reruns, or with none the first trials, if every one of them on both sides ended in an error."""
+    def __init__(self, trials: tuple[TrialSummary, ...] = (), history: Passes = Passes()) -> None:
+        self.trials, self.history = trials, history
+        self.fault = next((each.error or "it has no score" for each in trials if each.passed is None), None)
+        """Why a trial could not be scored, through no fault of either side."""
+        scored = [each for each in trials if each.passed is not None]
+        # A stale trial of main shows whether the change reaches the case. It says nothing else about today.
+        self.main = [each for each in scored if each.side == "main" and (each.shared or not each.stale)]
+        self.candidate = [each for each in scored if each.side == "candidate"]
+        self._scored = scored
+
+    @cached_property
+    def counts(self) -> Counts:
+        own = (passes_in(each for each in side if not each.shared) for side in (self.main, self.candidate))
+        shared = passes_in(each for each in self.candidate if each.shared)
+        # A stored sample became history when it first ran, and must not count twice.
+        replayed = passes_in(each for each in self.main if each.stale)
+        history = Passes(
+            *(max(known - again, 0) for known, again in zip(self.history, replayed, strict=True))
+        )
+        return Counts(next(own), next(own), shared, history)
+
+    @cached_property
+    def may_replay_more(self) -> bool:
+        """Whether the next of main's samples is likely to be stored, and so to cost no call."""
+        return self.is_unreached and self.candidate[-1].stale and bool(self.counts.history.runs)
+
+    @cached_property
+    def passes(self) -> dict[Side, Passes]:
+        return {"main": passes_in(self.main), "candidate": passes_in(self.candidate)}
+
+    @cached_property
+    def on_both_sides(self) -> Passes:
+        return passes_in(self.main + self.candidate)
+
+    @cached_property
+    def pairs(self) -> dict[Stage, list[Pair]]:
+        """By stage. In the first pass, a live trial of main takes the place of a stale one."""
+        on_main = {(each.stage, each.number): each for each in self._scored if each.side == "main"}
+        live = (each for each in self.main if each.stage == "screen")
+        pairs: dict[Stage, list[Pair]] = {"first": [], "replay": [], "fresh": [], "recheck": [], "gain": []}
+        for each in self.candidate:
+            if each.stage != "screen" and (main := on_main.get((each.stage, each.number))):
+                main = next(live, main) if main.stale and not main.shared else main
+                pairs[each.stage].append(Pair(bool(main.passed), bool(each.passed)))
+        return pairs
+
+    @cached_property
+    def first_results(self) -> dict[Side, list[bool]]:
+        """Each side's results in the first pass. Another harness may have run one side more often."""
+        pairs = self.pairs["first"]
+        trials = {side: [each for each in self._scored if each[:2] == (side, "first")] for side in SIDES}
+        return {
+            side: [
+                *(getattr(pair, side) for pair in pairs),
+                *(bool(each.passed) for each in trials[side][len(pairs) :]),
+            ]
+            for side in SIDES
+        }
+
+    @cached_property
+    def is_unreached(self) -> bool:
+        """Whether the two sides have done the same in every trial so far."""
+        return bool(self.candidate) and all(each.shared for each in self.candidate)
+
+    @cached_property
+    def main_is_stale(self) -> bool:
+        """Whether the change reaches the case, and main has yet to be seen with today's replies."""
+        return not self.is_unreached and all(each.stale for each in self.main)
+
+    @cached_property
+    def has_a_failure(self) -> bool:
+        return not all(each.passed for each in self._scored)
+
+    @cached_property
+    def direction(self) -> int:
+        """1 if the candidate has passed more often than main, -1 if less often, and else 0."""
+        main, candidate = self.passes.values()
+        if not main.runs:
+            wins, losses = tally(self.pairs["first"])
+            return (wins > losses) - (wins < losses)
+        lead = candidate.passed * main.runs - main.passed * candidate.runs
+        return (lead > 0) - (lead < 0)
+
+    @cached_property
+    def varies(self) -> bool:
+        return any(each.varies for each in (*self.passes.values(), self.history))
+
+    @cached_property
+    def numbers(self) -> Counter[tuple[Side, Stage]]:
+        return Counter((each.side, each.stage) for each in self.trials)
+
+    @cached_property
+    def failures_in_a_row(self) -> int:
+        """How many of the latest trials have failed on each of the two sides."""
+        return min(len(_last(side, "failed")) for side in (self.main, self.candidate))
+
+    @cached_property
+    def errors_in_a_row(self) -> int:
+        return min(len(_last(side, "erred")) for side in (self.main, self.candidate))
+
+    @cached_property
+    def errors(self) -> list[TrialSummary]:
+        """The errors in which both sides keep ending, if they do."""
+        errors = _last(self.main, "erred") + _last(self.candidate, "erred")
+        are_all = len(errors) == len(self.main) + len(self.candidate)
+        return errors if self.errors_in_a_row >= (1 if are_all else BLIND_ROUNDS) else []
+
+    @cached_property
+    def passed_earlier(self) -> bool:
+        """Whether it mostly passed before the failures that both sides now have."""
+        sides = (side[: len(side) - len(_last(side, "failed"))] for side in (self.main, self.candidate))
+        earlier = passes_in(itertools.chain(*sides))
+        return earlier.passed > earlier.failed
 
 
-@lru_cache(maxsize=4096)  # most cases have the same trials, and so share one value
-def _evidence_of(trials: tuple[TrialSummary, ...]) -> Evidence:
-    scored = {(each.side, each.stage, each.number): each for each in trials if each.passed is not None}
-    paired: dict[Stage, list[tuple[TrialSummary, TrialSummary]]] = {"first": [], "fresh": [], "recheck": []}
-    for (side, stage, number), candidate in scored.items():
-        if side == "candidate" and (main := scored.get(("main", stage, number))):
-            refreshed = scored.get(("main", "refresh", number)) if stage == "first" else None
-            paired[stage].append((refreshed or main, candidate))
-
-    def pairs(of: Iterable[tuple[TrialSummary, TrialSummary]]) -> tuple[Pair, ...]:
-        return tuple(Pair(bool(main.passed), bool(candidate.passed)) for main, candidate in of)
-
-    first = paired["first"]
-    stale = {
-        main.number: main.passed and candidate.passed
-        for main, candidate in first
-        if main.stale and main.stale != candidate.stale
-    }
-    latest = tuple(trial for pair in paired["fresh"] or first for trial in pair)
-    return Evidence(
-        trials,
-        first=pairs(first),
-        own_first=pairs(
-            each for each in first if each[0].stage == "first" and not any(t.stale for t in each)
-        ),
-        fresh=pairs(paired["fresh"]),
-        recheck=pairs(paired["recheck"]),
-        to_refresh=tuple(number for number, both_pass in stale.items() if not both_pass),
-        stale_passes=tuple(number for number, both_pass in stale.items() if both_pass),
-        balance=sum(pair.candidate - pair.main for pair in pairs(first)),
-        fault=next((each.error or "it has no score" for each in trials if each.passed is None), None),
-        errors=latest if all(each.error for each in latest) else (),
+def _last(trials: Sequence[TrialSummary], how: Literal["failed", "erred"]) -> list[TrialSummary]:
+    """The latest trials in a row that ended so."""
+    in_a_row = itertools.takewhile(
+        lambda each: each.error if how == "erred" else not each.passed, trials[::-1]
     )
+    return list(in_a_row)
 
 
-_NO_EVIDENCE = Evidence()
+@lru_cache(maxsize=4096)
+def _starting_from(history: Passes) -> Evidence:
+    return Evidence((), history)
+
+
+@lru_cache(maxsize=4096)
+def _extended(evidence: Evidence, trials: tuple[TrialSummary, ...]) -> Evidence:
+    return Evidence(evidence.trials + trials, evidence.history)
 
 
 @dataclass(slots=True)
 class CaseTrials:
     id: str
-    evidence: Evidence = _NO_EVIDENCE
+    evidence: Evidence = _starting_from(Passes())  # noqa: RUF009 (it is immutable)
     added: bool = False
     critical: bool = False
     targeted: bool = False
@@ -133,25 +220,26 @@ class CaseTrials:
     live: bool = False
     """It ran with the network open, so an outage may have passed for a wrong answer."""
     passed_before: bool = False
-    """Main passed it last time. Set only where a side now fails it."""
+    """Main passed it last time."""
     regressed_before: bool = False
     """It regressed in an earlier gate of the same content or branch."""
 
+    def start_from(self, history: Passes) -> None:
+        self.evidence = _starting_from(history)
+
+    def without_trials(self) -> "CaseTrials":
+        return replace(self, evidence=_starting_from(self.evidence.history), memorised=False)
+
     def add(self, *trials: TrialSummary) -> None:
-        self.evidence = _evidence_of(self.evidence.trials + trials)
+        self.evidence = _extended(self.evidence, trials)
 
     @property
-    def first(self) -> tuple[Pair, ...]:
-        return self.evidence.first
+    def first(self) -> list[Pair]:
+        return self.evidence.pairs["first"]
 
     @property
-    def fresh(self) -> tuple[Pair, ...]:
-        """The reruns of a suspect. Only these can confirm it, since the first pass chose it."""
-        return self.evidence.fresh
-
-    @property
-    def pairs(self) -> tuple[Pair, ...]:
-        return self.evidence.first + self.evidence.fresh + self.evidence.recheck
+    def pairs(self) -> list[Pair]:
+        return [pair for pairs in self.evidence.pairs.values() for pair in pairs]
 
     @property
     def fault(self) -> str | None:
@@ -159,32 +247,42 @@ class CaseTrials:
 
     @property
     def direction(self) -> int:
-        """1 for a suspected fix, -1 for a suspected regression, and 0 for a case that is no suspect."""
-        evidence = self.evidence
-        if evidence.balance:
-            return 1 if evidence.balance > 0 else -1
-        if self.regressed_before:
-            return -1
-        # Main's failure may be a slip, which must not excuse the candidate's.
-        both_fail = Pair(False, False) in evidence.first and not self.passed_on_main
-        return -1 if both_fail and (self.critical or self.passed_lately) else 0
+        return self.evidence.direction
 
-    @property
-    def passed_on_main(self) -> bool:
-        first = self.evidence.first
-        return 2 * sum([pair.main for pair in first]) > len(first)
+    def passes_on(self, side: Side) -> Passes:
+        """Where main was not seen afresh, its replayed first pass is all there is to show."""
+        passes, first = self.evidence.passes[side], self.evidence.first_results[side]
+        return passes if passes.runs else Passes(first.count(True), first.count(False))
+
+    def mostly_passes(self, side: Side) -> bool:
+        passed, failed = self.passes_on(side)
+        return passed > failed
 
     @property
     def passed_lately(self) -> bool:
-        """Whether main passed it last time, or any of these trials did."""
-        return self.passed_before or any(each.passed for each in self.evidence.trials)
+        """Whether main passed it last time, or it mostly passed in this gate until both sides failed."""
+        return self.passed_before or self.evidence.passed_earlier
+
+    @property
+    def may_be_turning_blind(self) -> bool:
+        """Whether both sides have begun to fail a case that passed, so that more pairs must tell why."""
+        evidence = self.evidence
+        in_a_row = evidence.failures_in_a_row if self.live or self.critical else evidence.errors_in_a_row
+        return 0 < in_a_row < BLIND_ROUNDS and self.passed_lately
 
     @property
     def blind(self) -> str | None:
-        """The error that keeps the case from guarding anything, if there is one."""
+        """What keeps the case from guarding anything, if something does."""
         evidence = self.evidence
-        if evidence.errors and not evidence.fault:
-            return next((each for each in evidence.errors if each.lacking), evidence.errors[0]).error
-        if self.live and evidence.fresh and self.passed_lately and not any(map(any, evidence.fresh)):
-            return FAILS_WITH_THE_NETWORK_OPEN
+        if evidence.fault or not evidence.failures_in_a_row:
+            return None
+        if errors := evidence.errors:
+            return next((each for each in errors if each.lacking), errors[0]).error
+        if (self.live or self.critical) and evidence.failures_in_a_row >= BLIND_ROUNDS and self.passed_lately:
+            return FAILS_WITH_THE_NETWORK_OPEN if self.live else CRITICAL_FAILS
         return None
+
+
+def trials_of(side: Side, stage: Stage, results: Iterable[bool]) -> list[TrialSummary]:
+    """Trials of which nothing is known but whether they passed."""
+    return [TrialSummary(side, stage, number, passed) for number, passed in enumerate(results)]

@@ -7,6 +7,7 @@ from selfrelease.core.trial import SIDES, Side
 from selfrelease.core.trial_log import TrialLog
 from selfrelease.core.version import Version
 from selfrelease.decision.decide import RULE
+from selfrelease.decision.findings import Screening
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rollback import Rollback
@@ -30,6 +31,7 @@ class Comparison:
 
     rules: Rules
     flips: Flips
+    screening: Screening = Screening()
     trials: TrialLog = field(default_factory=TrialLog)
     retired: list[str] = field(default_factory=list)
     efforts: dict[Side, Effort] = field(default_factory=lambda: {side: Effort() for side in SIDES})

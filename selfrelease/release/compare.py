@@ -9,9 +9,9 @@ from selfrelease.core.text import counted, some_of
 from selfrelease.core.trial import SIDES, Score, Trial
 from selfrelease.core.trial_log import TrialWriter
 from selfrelease.decision.policy import Intent, Kind, Policy
-from selfrelease.decision.recorded import classify_recorded
+from selfrelease.decision.recorded import recorded_findings
 from selfrelease.decision.rules import Rules
-from selfrelease.decision.trials import CaseTrials, Pair, TrialSummary, summaries_of
+from selfrelease.decision.trials import CaseTrials, TrialSummary, trials_of
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.release.result_files import ImportedTrial, match_results
 
@@ -19,7 +19,7 @@ NAME = "results"
 
 
 def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
-    cases, not_compared, uneven = [], [], 0
+    cases, not_compared = [], []
     matched = match_results(base, candidate)
     scrubber = Scrubber()
     for name in key_variables():  # the other harness may have printed any of them
@@ -39,15 +39,16 @@ def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
         if fault:
             trials.add(TrialSummary("candidate", "first", 0, passed=None, error=fault))
         else:
-            pairs = (Pair(bool(one.passed), bool(other.passed)) for one, other in zip(old, new, strict=False))
-            trials.add(*summaries_of(pairs, "first"))
-        if trials.evidence.balance:
+            for side, imported in zip(SIDES, (old, new), strict=True):
+                trials.add(*trials_of(side, "first", (bool(each.passed) for each in imported)))
+        if trials.direction:
             writer.describe([(case.id, new[0].input, new[0].expected)])
             for side, imported in zip(SIDES, (old, new), strict=True):
                 writer.add(side, map(_as_trial, imported))
-        uneven += bool(trials.first) and len(old) != len(new)
         cases.append(trials)
-    flips, warnings = classify_recorded(cases, policy)
+    intent = Intent(kind=kind, summary=f"a {kind}, against {base}")
+    rules = Rules(policy, intent)
+    findings, warnings = recorded_findings(cases, rules)
     if not_compared:
         warnings.append(
             f"{counted(len(not_compared), 'case')} not compared, for lack of a result in {base}: "
@@ -58,13 +59,9 @@ def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
             f"Only {candidate} has {some_of(added)}. For a feature they count as failing in {base}, "
             "which never ran them, and they offset no regression."
         )
-    if uneven:
-        warnings.append(f"{counted(uneven, 'case')} had more trials on one side. Only pairs were used.")
-    intent = Intent(kind=kind, summary=f"a {kind}, against {base}")
-    rules = Rules(policy, intent)
-    comparison = Comparison(rules, flips, writer.log, not_compared=not_compared)
+    comparison = Comparison(rules, findings.flips, findings.screening, writer.log, not_compared=not_compared)
     verdict = Verdict(str(candidate), intent, blueprints={NAME: comparison}, warnings=warnings)
-    return verdict.because(*rules.reasons(flips))
+    return verdict.because(*rules.reasons(findings))
 
 
 def _as_trial(imported: ImportedTrial) -> Trial:

@@ -1,19 +1,21 @@
 """Runs one blueprint on both sides, for as long as `decide` wants more trials."""
 
+import itertools
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
 from selfrelease.blueprint.cases import Case
-from selfrelease.core.keys import key_of
 from selfrelease.core.text import clip
 from selfrelease.core.trial import SIDES, Sample, Side, Trial
 from selfrelease.core.trial_log import TrialWriter
-from selfrelease.decision.decide import TrialRequest, decide
+from selfrelease.decision.decide import Decision, TrialRequest, decide
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials, TrialSummary
 from selfrelease.decision.verdict import Comparison, Effort
+from selfrelease.release.estimate import Estimate
 from selfrelease.release.marks import Marker
+from selfrelease.report.ruled_out import still_open
 from selfrelease.runner.blame import REFUSED, error_of
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.runner import Runner
@@ -22,12 +24,6 @@ from selfrelease.runner.suite import Suite
 
 SLOW_RUN_SECONDS = 1
 MAX_ERROR_CHARACTERS, MAX_FAULT_CHARACTERS = 200, 1000
-TITLES = {
-    "first": "Running {} on both sides",
-    "refresh": "Running {} afresh on main",
-    "fresh": "Rerunning the suspected flips of {}",
-    "recheck": "Rechecking the cases that {} passed",
-}
 
 
 class PairedRun:
@@ -39,19 +35,26 @@ class PairedRun:
         self._pace = harness.pace([*runners.values()], suite.cases)
         self._writer = TrialWriter(len(suite.cases), harness.session.scrubber)
         self._efforts = {side: Effort() for side in SIDES}
-        self._costly = self._settings.network or harness.uses_critic(suite.cases)
+        self._calls_services = self._settings.network or harness.uses_critic(suite.cases)
+        self._is_slow, self._round = False, 0
         self._lock = threading.Lock()
         self.trials = {case.id: CaseTrials(case.id) for case in suite.cases}
         self.log = self._writer.log
 
-    def compare(self, rules: Rules, marker: Marker) -> Comparison:
+    def compare(self, rules: Rules, marker: Marker, estimate: Estimate) -> Comparison:
         self._harness.scorer.check(self._suite.cases)
+        estimate.before_the_gate(
+            calls_models=self._harness.calls_models(self._runners.values(), self._suite.cases)
+        )
         cases = list(self.trials.values())
         while (decision := decide(cases, rules)).wanted or marker.mark_gains(decision.flips):
-            for request in decision.wanted:
-                self._run(request)
-            marker.mark_suspects()
-            rules = replace(rules, costly=self._costly)
+            if self._round == 1:
+                estimate.after_the_first_pass()
+            self._run(decision)
+            rules = replace(
+                rules, calls_services=self._calls_services, costly=self._calls_services or self._is_slow
+            )
+            marker.mark_suspects(rules)
 
         passing = {case.id for case in decision.flips.stable_pass}
         self._writer.describe(
@@ -59,53 +62,76 @@ class PairedRun:
             for case in self._suite.cases
             if case.id not in passing
         )
-        versions = {side: runner.version for side, runner in self._runners.items()}
-        private = self._settings.is_private
         return Comparison(
-            rules, decision.flips, self.log, self._suite.retired, self._efforts, versions, private
+            rules,
+            decision.flips,
+            decision.findings.screening,
+            self.log,
+            self._suite.retired,
+            self._efforts,
+            versions={side: runner.version for side, runner in self._runners.items()},
+            private=self._settings.is_private,
         )
 
-    def _run(self, request: TrialRequest) -> None:
-        def run_batch(cases: Sequence[Case]) -> None:
-            on_main = self._trials("main", request, cases)
-            if "candidate" in request.sides:
-                # Main's model may be gone and the candidate's not. Only the candidate's answer can show that.
-                refused = {each.case for each in on_main if each.fault and each.fault.message == REFUSED}
-                usable = [
-                    self._cases[each.case] for each in on_main if not each.fault or each.case in refused
-                ]
-                on_candidate = self._trials("candidate", request, usable)
-                again = [
-                    self._cases[each.case] for each in on_candidate if each.case in refused and not each.fault
-                ]
-                retried = {each.case: each for each in self._trials("main", request, again)}
-                on_main = [retried.get(each.case, each) for each in on_main]
-                self._keep("candidate", request, on_candidate)
-            self._keep("main", request, on_main)
+    def _run(self, decision: Decision) -> None:
+        """One round: at most one new trial of each case on each side."""
 
-        cases = by_subject([self._cases[case.id] for case in request.cases if not case.fault])
-        title = TITLES[request.stage].format(self._harness.evals.name)
-        self._harness.session.in_batches(title, cases, run_batch, self._pace)
+        def run_batch(batch: Sequence[tuple[int, Case]]) -> None:
+            for place, group in itertools.groupby(batch, lambda each: each[0]):
+                self._run_request(decision.wanted[place], [case for _, case in group])
+
+        self._round += 1
+        work = [
+            (place, case)
+            for place, request in enumerate(decision.wanted)
+            for case in by_subject([self._cases[each.id] for each in request.cases])
+        ]
+        title = f"{self._harness.evals.name}: {still_open(decision)}"
+        self._harness.session.in_batches(title, work, run_batch, self._pace)
+
+    def _run_request(self, request: TrialRequest, cases: Sequence[Case]) -> None:
+        if request.sides == SIDES:
+            on_main, on_candidate = self._pairs(request, cases)
+            mains = {each.case: each for each in on_main}
+            shared = {each.case for each in on_candidate if _are_one_sample(mains[each.case], each)}
+            self._keep("main", request, on_main, shared)
+            self._keep("candidate", request, on_candidate, shared)
+        else:
+            [side] = request.sides
+            self._keep(side, request, self._trials(side, request, cases), set())
+
+    def _pairs(self, request: TrialRequest, cases: Sequence[Case]) -> tuple[list[Trial], list[Trial]]:
+        on_main = self._trials("main", request, cases)
+        # Main's model may be gone and the candidate's not. Only the candidate's answer can show that.
+        refused = {each.case for each in on_main if each.fault and each.fault.message == REFUSED}
+        usable = [self._cases[each.case] for each in on_main if not each.fault or each.case in refused]
+        on_candidate = self._trials("candidate", request, usable)
+        again = [self._cases[each.case] for each in on_candidate if each.case in refused and not each.fault]
+        retried = {each.case: each for each in self._trials("main", request, again)}
+        return [retried.get(each.case, each) for each in on_main], on_candidate
 
     def _trials(self, side: Side, request: TrialRequest, cases: Sequence[Case]) -> list[Trial]:
-        replays_earlier = (side, request.stage) == ("main", "first")
-        sample = Sample(f"{request.stage}-{request.number}", self._gate, replays_earlier)
+        """The replies of the samples named `first` are stored for later gates, where main replays them."""
+        is_stored = request.stage in ("first", "replay") or request.sides == ("candidate",)
+        name = f"{'first' if is_stored else request.stage}-{request.number}"
+        sample = Sample(name, self._gate, replays_earlier=is_stored and side == "main", round=self._round)
         return self._harness.trials(self._runners[side], cases, sample)
 
-    def _keep(self, side: Side, request: TrialRequest, trials: Sequence[Trial]) -> None:
+    def _keep(self, side: Side, request: TrialRequest, trials: Sequence[Trial], shared: set[str]) -> None:
         self._writer.add(side, trials)
         for trial in trials:
-            self.trials[trial.case].add(self._summary(side, request, trial))
-        if request.stage == "first":
-            scored = [trial for trial in trials if not trial.fault]
-            with self._lock:
+            self.trials[trial.case].add(self._summary(side, request, trial, shared=trial.case in shared))
+        scored = [trial for trial in trials if not trial.fault]
+        with self._lock:
+            self._calls_services = self._calls_services or any(each.asked_a_model for each in scored)
+            if request.stage == "first":
                 effort = self._efforts[side]
                 effort.runs += len(scored)
                 effort.tokens += sum(trial.tokens for trial in scored)
                 effort.seconds += sum(trial.seconds for trial in scored)
-                self._costly = self._costly or any(map(_is_costly, scored))
+                self._is_slow = self._is_slow or any(map(_is_slow, scored))
 
-    def _summary(self, side: Side, request: TrialRequest, trial: Trial) -> TrialSummary:
+    def _summary(self, side: Side, request: TrialRequest, trial: Trial, *, shared: bool) -> TrialSummary:
         """Its words reach commit messages and comments, so they hold no secret and no live data."""
         scrub, private = self._harness.session.scrubber.scrub, self._settings.is_private
         passed, words, lacking = trial.passed, None, False
@@ -115,17 +141,18 @@ class PairedRun:
             words = clip(scrub(error.kind if private else error.message), MAX_ERROR_CHARACTERS)
             lacking = error.lacking
         return TrialSummary(
-            side, request.stage, request.number, passed, words, lacking, self._staleness(trial)
+            side, request.stage, request.number, passed, words, lacking, trial.is_stale, shared
         )
 
-    def _staleness(self, trial: Trial) -> str | None:
-        if not (any(call.stale for call in trial.trace) or any(score.stale for score in trial.scores)):
-            return None
-        did = [[call.request for call in trial.trace], trial.output, trial.failure and trial.failure.message]
-        # With the gate's id, so that nobody can test a guess at a secret against the hash.
-        return key_of(self._gate, repr(did), trial.passed)[:12]
+
+def _are_one_sample(main: Trial, candidate: Trial) -> bool:
+    """Whether the candidate got main's replies throughout, and had the same result."""
+    if not main.asked_a_model or main.passed is None or main.passed != candidate.passed:
+        return False
+    if not main.trace:  # only a scorer's model was asked, and it was shown the answer
+        return not candidate.trace and (main.output, main.failure) == (candidate.output, candidate.failure)
+    return [call.exchange for call in main.trace] == [call.exchange for call in candidate.trace]
 
 
-def _is_costly(trial: Trial) -> bool:
-    timed_out = trial.failure and trial.failure.kind == "timeout"
-    return bool(trial.trace or trial.seconds > SLOW_RUN_SECONDS or timed_out)
+def _is_slow(trial: Trial) -> bool:
+    return trial.seconds > SLOW_RUN_SECONDS or bool(trial.failure and trial.failure.kind == "timeout")

@@ -19,13 +19,14 @@ from selfrelease.release.comparison import PairedRun
 from selfrelease.release.credentials import check_credentials, unread
 from selfrelease.release.diff_check import DiffCheck, Touched, check_diff
 from selfrelease.release.discards import EarlierDiscards
+from selfrelease.release.estimate import Estimate
 from selfrelease.release.loading import load_problems
-from selfrelease.release.main_passes import remember_gate
-from selfrelease.release.marks import Marker, mark_cases, waived_in
+from selfrelease.release.main_history import main_history, remember_gate
+from selfrelease.release.marks import Marker, mark_cases, mark_history, waived_in
 from selfrelease.release.memorising import quotes_most_cases
 from selfrelease.release.promotion import apply, held
 from selfrelease.release.publishing import publish_main, reasons_not_to_publish
-from selfrelease.release.resuming import close_gate, is_resumable, open_gate
+from selfrelease.release.resuming import leave_gate, open_gate
 from selfrelease.release.untested import reasons_not_to_run, without_unfair_discard
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.runner import Runner
@@ -92,8 +93,7 @@ def _gate_pinned(
     if not dry_run:
         verdict = apply(candidate, verdict)
     for each in diff.touched:
-        if not is_resumable(verdict):
-            close_gate(session.cache, each)
+        leave_gate(session.cache, each, verdict)
         if verdict.outcome != "hold":
             _remember(
                 session, verdict, each, earlier[each.name], main_moved=verdict.moves_main and not dry_run
@@ -107,7 +107,7 @@ def _remember(
     """Leaves in the cache what later gates should know."""
     if comparison := verdict.blueprints.get(touched.name):
         main = touched.candidate if main_moved else touched.main
-        remember_gate(session, main, comparison.flips, "candidate" if main_moved else "main")
+        remember_gate(session, main, comparison.flips, "candidate" if main_moved else "main", verdict.usage)
         if verdict.outcome == "discard":
             earlier.add(verdict)
 
@@ -187,8 +187,14 @@ def _compare(
     touched.candidate.validate()
     refuse_cycles(touched.candidate, candidate.changed)
     intent = candidate.intent if touched.name == candidate.aimed_at else None
+    opened, known = open_gate(session.cache, touched), main_history(session, touched.main)
     rules = Rules(
-        touched.evals.settings.policy, intent, discards=earlier.count, drifted_before=earlier.drifted
+        touched.evals.settings.policy,
+        intent,
+        discards=earlier.count,
+        drifted_before=earlier.drifted,
+        quick=session.options.quick,
+        resumed=opened.resumed,
     )
     with Harness(session, touched.evals) as harness:
         runners: dict[Side, Runner] = {
@@ -198,11 +204,12 @@ def _compare(
         make_suite = Suite.replaced if touched.evals_approved else Suite.extended
         suite = make_suite(touched.main, touched.candidate, [*runners.values()])
         loading = load_problems(runners, candidate.changed, touched.evals)
-        run = PairedRun(harness, suite, runners, open_gate(session.cache, touched))
+        run = PairedRun(harness, suite, runners, opened.id)
         mark_cases(run.trials, touched, suite, intent, waived_in(verdict, touched.name))
-        for case in earlier.regressed & run.trials.keys():
-            run.trials[case].regressed_before = True
-        comparison = run.compare(rules, Marker(harness, touched, suite, run.trials, run.log, rules))
+        mark_history(run.trials, known, earlier.regressed)
+        marker = Marker(harness, touched, suite, run.trials, run.log, rules)
+        estimate = Estimate(session, touched.name, list(run.trials.values()), rules, known)
+        comparison = run.compare(rules, marker, estimate)
     return replace(comparison, load_errors=loading.new), loading.untested
 
 
@@ -222,7 +229,7 @@ def _reasons_against(touched: Touched, comparison: Comparison, *, approved: bool
     reasons = decide(comparison.flips.cases, comparison.rules).reasons
     if comparison.load_errors:
         reasons.append(Reason("does-not-load", some_of(comparison.load_errors)))
-    if not (reasons or approved) and quotes_most_cases(touched, comparison.flips):
+    if not (reasons or approved) and quotes_most_cases(touched, comparison.flips, comparison.rules):
         problem = "It quotes the inputs of most cases, so they show nothing about other inputs."
         reasons.append(Reason("needs-approval", f"{problem} A person must approve that."))
     return reasons

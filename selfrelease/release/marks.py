@@ -1,10 +1,9 @@
 """Marks: what the decision must know of a case besides its trials, such as that it is waived or targeted."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from selfrelease.audit.history import History
-from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.splits import unseen_ids
 from selfrelease.core.trial_log import TrialLog
 from selfrelease.decision.flips import Flips
@@ -13,8 +12,8 @@ from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Verdict
 from selfrelease.release.diff_check import Touched
-from selfrelease.release.main_passes import last_passes
-from selfrelease.release.memorising import quoted_cases
+from selfrelease.release.main_history import MainHistory
+from selfrelease.release.memorising import memorised_cases
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.suite import Suite
 from selfrelease.runner.symptoms import FailedCase, Labeller
@@ -46,12 +45,17 @@ def mark_cases(
         each.targeted = case.id in named or not tags.isdisjoint(case.tags)
 
 
-def mark_memorised(
-    trials: Mapping[str, CaseTrials], touched: Touched, suite: Suite, among: Sequence[Case]
-) -> None:
-    if among:
-        for case in quoted_cases(among, suite.cases, touched.added_text):
-            trials[case.id].memorised = True
+def mark_history(trials: Mapping[str, CaseTrials], known: MainHistory, regressed: Collection[str]) -> None:
+    passing = set(known.passing)
+    for case in trials.values():
+        case.start_from(known.of(case.id))
+        case.passed_before, case.regressed_before = case.id in passing, case.id in regressed
+
+
+def mark_memorised(trials: Mapping[str, CaseTrials], touched: Touched, suite: Suite, rules: Rules) -> None:
+    gains = [case for case in suite.cases if trials[case.id].direction > 0]
+    for case in memorised_cases(gains, suite.cases, touched, rules):
+        trials[case.id].memorised = True
 
 
 class Marker:
@@ -73,20 +77,17 @@ class Marker:
         self._harness, self._touched, self._suite, self._trials = harness, touched, suite, trials
         self._log, self._policy = log, rules.policy
         self._symptoms = rules.intent.targets.symptoms if rules.intent else []
-        self._gains: dict[str, Case] = {}
+        self._cases = {case.id: case for case in suite.cases}
+        self._gains: dict[str, bool] = {}
+        """The cases that have looked fixed, each with whether the change quotes it."""
 
-    def mark_suspects(self) -> None:
-        new_gains = []
-        for case in self._suite.cases:
-            each = self._trials[case.id]
-            if each.evidence.balance > 0 and case.id not in self._gains:
-                self._gains[case.id] = case
-                new_gains.append(case)
-            elif each.memorised and each.evidence.balance <= 0:  # main passed it when it was seen afresh
-                each.memorised = False
-            if each.fault or (each.evidence.first and not all(map(all, each.evidence.first))):
-                each.passed_before = case.id in self._passed_on_main
-        mark_memorised(self._trials, self._touched, self._suite, new_gains)
+    def mark_suspects(self, rules: Rules) -> None:
+        gains = [case.id for case in self._trials.values() if case.direction > 0]
+        new = [self._cases[case] for case in gains if case not in self._gains]
+        quoted = {case.id for case in memorised_cases(new, self._suite.cases, self._touched, rules)}
+        self._gains |= {case.id: case.id in quoted for case in new}
+        for case, is_quoted in self._gains.items():
+            self._trials[case].memorised = is_quoted and self._trials[case].direction > 0
         if self._symptoms:
             self._mark_likely_fixes()
 
@@ -123,14 +124,12 @@ class Marker:
         return bool(hits)
 
     def _failures(self, cases: Iterable[CaseTrials]) -> list[FailedCase]:
-        """Main's failed trial of each of these that has looked fixed."""
-        ids = [case.id for case in cases if case.id in self._gains]
+        """Main's failed trial of each of these that has one."""
+        ids = [case.id for case in cases]
         found = {case: logged.trial("main", passed=False) for case, logged in self._log.cases(ids)}
-        return [(self._gains[case], trial) for case in ids if (trial := found[case])]
-
-    @cached_property
-    def _passed_on_main(self) -> set[str]:
-        return set(last_passes(self._harness.session, self._touched.name).cases)
+        return [
+            (self._cases[case], trial) for case in ids if (trial := found[case]) and trial.passed is False
+        ]
 
     @cached_property
     def _labeller(self) -> Labeller:

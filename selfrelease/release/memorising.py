@@ -5,18 +5,35 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.comments import without_comments
 from selfrelease.core.particulars import unescaped, words_in
 from selfrelease.core.text import as_json
 from selfrelease.decision.flips import Flips
+from selfrelease.decision.rules import Rules
 from selfrelease.release.diff_check import Touched
 
 A_FEW_WORDS = 3
 MOST_CASES_SOUGHT = 200
 
 
-def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], added_text: str) -> list[Case]:
+def memorised_cases(
+    suspects: Sequence[Case], suite: Sequence[Case], touched: Touched, rules: Rules
+) -> list[Case]:
+    """Those that the change quotes, other than in a comment, or in a docstring that no model can be sent."""
+    if not suspects or not (quoted := quoted_cases(suspects, suite, touched.added_text)):
+        return []
+    old, new = touched.runtime_files
+    changed = new.read_many(path for path in new.changed_from(old) if path in new)
+    code = (
+        without_comments(path, content.decode(errors="replace"), keep_docstrings=rules.calls_services)
+        for path, content in changed.items()
+    )
+    return quoted_cases(quoted, suite, "\n".join(code))
+
+
+def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], text: str) -> list[Case]:
     """Whatever the letter case, punctuation, escapes and line breaks of the quotation."""
-    change = f"{_words(added_text)} | {_words(unescaped(added_text))}"
+    change = f"{_words(text)} | {_words(unescaped(text))}"
     quoting = [case for case in suspects if any(part in change for part in _parts(case))]
     if not quoting:
         return []
@@ -34,12 +51,12 @@ def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], added_text: st
     return list(filter(is_quoted, quoting))
 
 
-def quotes_most_cases(touched: Touched, flips: Flips) -> bool:
+def quotes_most_cases(touched: Touched, flips: Flips, rules: Rules) -> bool:
     """Whether the change may be a table of the cases' answers, in place of code or a prompt that works."""
 
     def mostly_quoted(cases: Sequence[Case]) -> bool:
         some = cases[:: len(cases) // MOST_CASES_SOUGHT + 1]
-        return len(some) > 1 and 2 * len(quoted_cases(some, some, touched.added_text)) > len(some)
+        return len(some) > 1 and 2 * len(memorised_cases(some, some, touched, rules)) > len(some)
 
     cases, passing = touched.evals.cases, {case.id for case in flips.passing_on_main}
     # A few example turns can be most of the little that main passes. Their fixes show that they carry over.

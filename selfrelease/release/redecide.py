@@ -70,13 +70,11 @@ def _comparison(candidate: Candidate, touched: Touched, saved: Verdict) -> Compa
     intent = candidate.intent if touched.name == candidate.aimed_at else None
     by_symptom = [case for case in trials.values() if case.targeted and intent and intent.targets.symptoms]
     mark_cases(trials, touched, suite, intent, waived_in(saved, touched.name))
-    mark_memorised(
-        trials, touched, suite, [case for case in suite.cases if trials[case.id].evidence.balance > 0]
-    )
+    mark_memorised(trials, touched, suite, stored.rules)
     for each in by_symptom:  # only the critic could say so again
         each.targeted = True
     rules = replace(stored.rules, policy=touched.evals.settings.policy, intent=intent)
     decision = decide(list(trials.values()), rules)
     if short := [case.id for each in decision.wanted if each.stage == "first" for case in each.cases]:
         raise MisfitError(f"it lacks trials of {some_of(short)}")
-    return replace(stored, rules=rules, flips=decision.flips)
+    return replace(stored, rules=rules, flips=decision.flips, screening=decision.findings.screening)

@@ -50,17 +50,17 @@ class Matched:
     """Only the candidate's results name it."""
     critical: bool
     fault: str | None
-    """Why the candidate's trials may hide a regression, which pairing them would not show."""
+    """Why the candidate's trials may hide a regression, that their results would not show."""
 
 
 def match_results(base: Path, candidate: Path) -> list[Matched]:
     """Every case of either side, less the base's broken suites that the candidate has mended."""
     before, after = read_results(base), read_results(candidate)
-    matched = []
+    matched, repeats = [], max(map(len, after.values()))
     for case_id in {**before, **after}:
         old, new = before.get(case_id, []), after.get(case_id, [])
         if new or not old[0].of_suite:
-            gap = _gap(old, new, base, candidate)
+            gap = _gap(old, new, repeats, candidate)
             critical = any(trial.critical for trial in old)
             matched.append(
                 Matched(case_id, _scored(old), _scored(new), not old, critical, gap and f"{case_id} {gap}.")
@@ -72,18 +72,17 @@ def _scored(trials: list[ImportedTrial]) -> list[ImportedTrial]:
     return [trial for trial in trials if trial.passed is not None]
 
 
-def _gap(old: list[ImportedTrial], new: list[ImportedTrial], base: Path, candidate: Path) -> str | None:
-    before, after = ([trial.passed for trial in _scored(side)] for side in (old, new))
+def _gap(old: list[ImportedTrial], new: list[ImportedTrial], repeats: int, candidate: Path) -> str | None:
+    """`repeats` is the most trials that the candidate has of any case."""
+    before, after = _scored(old), _scored(new)
     if not after:
         return f"{'has no result in' if new else 'is missing from'} {candidate}"
     if len(new) - len(after) > len(old) - len(before):
         return (
             f"has no result in {len(new) - len(after):,} of its {counted(len(new), 'trial')} in {candidate}"
         )
-    if len(after) < len(before):
-        return f"has {counted(len(after), 'result')} in {candidate}, against {len(before):,} in {base}"
-    if any(before) and any(after) and not all(after[len(before) :]):
-        return f"fails in {candidate} in trials that {base} lacks, so give both sides as many"
+    if len(after) < min(len(before), repeats):
+        return f"has {counted(len(after), 'result')} in {candidate}, where other cases have {repeats:,}"
     return None
 
 

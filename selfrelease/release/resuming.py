@@ -3,6 +3,7 @@
 import json
 import secrets
 import time
+from typing import NamedTuple
 
 from selfrelease.core.cache import Cache
 from selfrelease.core.keys import key_of
@@ -12,24 +13,31 @@ from selfrelease.release.diff_check import Touched
 RESUME_SECONDS = 24 * 3600
 
 
-def open_gate(cache: Cache, touched: Touched) -> str:
-    """The id of the unfinished gate of these two trees, if it began within a day, or else a new one."""
-    gate, began = json.loads(cache.get(_key(touched)) or "[null, 0]")
-    if not 0 <= time.time() - began < RESUME_SECONDS:
-        gate = secrets.token_hex(8)
-        cache.put(_key(touched), json.dumps([gate, time.time()]).encode())
-    return str(gate)
+class OpenGate(NamedTuple):
+    id: str = ""
+    began: float = 0
+    resumed: int = 0
+    """How often it has been undecided."""
 
 
-def is_resumable(verdict: Verdict) -> bool:
+def open_gate(cache: Cache, touched: Touched) -> OpenGate:
+    """The unfinished gate of these two trees, if it began within a day, or else a new one."""
+    gate = OpenGate(*json.loads(cache.get(_key(touched)) or "[]"))
+    if not 0 <= time.time() - gate.began < RESUME_SECONDS:
+        gate = OpenGate(secrets.token_hex(8), time.time())
+        cache.put(_key(touched), json.dumps(gate).encode())
+    return gate
+
+
+def leave_gate(cache: Cache, touched: Touched, verdict: Verdict) -> None:
     """After a promotion or a discard its trials have counted. And blind ones would only be blind again."""
     codes = {reason.code for reason in verdict.reasons}
     ended_blind = codes & {"blind", "no-evidence"} and not codes & {"unscored", "budget"}
-    return verdict.outcome == "hold" and not ended_blind
-
-
-def close_gate(cache: Cache, touched: Touched) -> None:
-    cache.delete_key(_key(touched))
+    if verdict.outcome != "hold" or ended_blind:
+        cache.delete_key(_key(touched))
+    elif "undecided" in codes:
+        gate = open_gate(cache, touched)
+        cache.put(_key(touched), json.dumps(gate._replace(resumed=gate.resumed + 1)).encode())
 
 
 def _key(touched: Touched) -> str:

@@ -15,10 +15,10 @@ from selfrelease.git.objects import write_commit, write_tree
 from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.lineage import Lineage, Step, blueprint_of, release_records
-from selfrelease.release.main_passes import forget_passes
+from selfrelease.release.main_history import forget_history
 from selfrelease.release.promotion import apply
 from selfrelease.release.publishing import publish_main, unpublished
-from selfrelease.release.resuming import close_gate, is_resumable
+from selfrelease.release.resuming import leave_gate
 from selfrelease.release.reverting import ConflictError
 from selfrelease.release.rollback_holds import (
     Ending,
@@ -96,10 +96,10 @@ def rollback(project: Project, request: Request, options: Options, progress: Pro
         ending = (
             hold_for_test(lineage, release, verdict) if verdict.reasons else Ending(apply(candidate, verdict))
         )
-        for each in plan.never_run if verdict.blueprints and not is_resumable(ending.verdict) else ():
-            close_gate(session.cache, each)
+        for each in plan.never_run if verdict.blueprints else ():
+            leave_gate(session.cache, each, ending.verdict)
         for name in verdict.touched if ending.verdict.moves_main else ():
-            forget_passes(session, name)
+            forget_history(session, name)
     return ending
 
 

@@ -91,4 +91,7 @@ def _require_as_expected(project: Project, saved: Verdict, expected: str | None,
 def _claims(printed: dict[str, Any]) -> dict[str, Any]:
     """What a person or a script may have read in the saved verdict."""
     flips = {name: [each[key] for key in get_args(Category)] for name, each in printed["blueprints"].items()}
-    return {"flips": flips, **{key: printed[key] for key in ("verdict", "candidate", "base", "tree")}}
+    return {
+        "flips": flips,
+        **{key: printed[key] for key in ("verdict", "candidate", "base", "tree", "ruled_out")},
+    }

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from selfrelease.core.trial import SIDES
-from selfrelease.decision.flips import pool
 from selfrelease.decision.statistics import wilson_interval
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Effort, Usage, Verdict
+from selfrelease.report.ruled_out import ruled_out_by
 from selfrelease.report.text import first_pass
 
 SCHEMA = 1
@@ -21,6 +21,8 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "mode": verdict.mode,
         "rollback": asdict(verdict.rollback) if verdict.rollback else None,
         "reasons": [asdict(reason) for reason in verdict.reasons],
+        "ruled_out": ruled_out_by(verdict),
+        "quick": any(each.rules.quick for each in verdict.blueprints.values()),
         "candidate": {"branch": verdict.branch, "commit": verdict.commit},
         "intent": verdict.intent.model_dump(),
         "base": verdict.base,
@@ -66,11 +68,13 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
             **{side: round(first_pass(flips, side, only_unseen=True)[0], 2) for side in SIDES},
         },
         "retired": sorted(comparison.retired),
-        "pooled": pool(flips.unflipped)._asdict(),
+        "pooled": flips.pooled._asdict(),
         "f2p_rate": round(len(flips.fixed) / max(failing, len(flips.fixed), 1), 4),
         "p2f_rate": round(len(flips.regressed) / max(passing, 1), 4),
         "intent_hit_rate": round(comparison.rules.hit_rate(flips), 4),
-        "missable_loss": round(flips.missable_loss, 4),
+        "ruled_out": comparison.screening.ruled_out,
+        "not_ruled_out": list(comparison.screening.not_ruled_out),
+        "taken_as_deterministic": comparison.screening.as_deterministic,
         **{side: _side_json(*first_pass(flips, side), comparison.efforts[side]) for side in SIDES},
         "suspects": {case.id: _passes(case) for case in sorted(suspects, key=lambda case: case.id)},
     }
@@ -80,10 +84,11 @@ def _ids(cases: Iterable[CaseTrials]) -> list[str]:
     return sorted(case.id for case in cases)
 
 
-def _passes(case: CaseTrials) -> dict[str, int]:
+def _passes(case: CaseTrials) -> dict[str, Any]:
     return {
         **{side: sum(getattr(pair, side) for pair in case.pairs) for side in SIDES},
         "trials": len(case.pairs),
+        "all_trials": {side: case.passes_on(side)._asdict() for side in SIDES},
     }
 
 

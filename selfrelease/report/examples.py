@@ -52,15 +52,15 @@ def cases_worth_showing(groups: Mapping[str, list[CaseTrials]]) -> list[CaseTria
 
 def examples_of(comparison: Comparison, cases: Iterable[CaseTrials]) -> dict[str, Example]:
     """By id, for those of the cases that have whole trials. Each shows the trials that made it a suspect."""
-    balances = {case.id: case.evidence.balance for case in cases}
+    directions = {case.id: case.direction for case in cases}
     return {
         case: Example(
             clip(logged.input, MAX_VALUE_CHARACTERS),
             clip(logged.expected, MAX_VALUE_CHARACTERS),
-            _answer(logged.trial("main", passed=balances[case] < 0)),
-            _answer(logged.trial("candidate", passed=balances[case] > 0)),
+            _answer(logged.trial("main", passed=directions[case] < 0)),
+            _answer(logged.trial("candidate", passed=directions[case] > 0)),
         )
-        for case, logged in comparison.trials.cases(balances)
+        for case, logged in comparison.trials.cases(directions)
     }
 
 

@@ -16,6 +16,7 @@ from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report import text
 from selfrelease.report.examples import Example, cases_worth_showing, examples_of
+from selfrelease.report.ruled_out import sections_of
 
 MOST_WORDS_COMPARED = 400
 
@@ -35,7 +36,7 @@ class Point:
     regressed: int
 
 
-def html_of(verdict: Verdict) -> str:
+def html_of(verdict: Verdict, next_command: str | None = None) -> str:
     cases = [case for name, comparison in verdict.blueprints.items() for case in _cases(name, comparison)]
     script = _loader.get_source(_pages, "cases.js")[0]
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -45,7 +46,9 @@ def html_of(verdict: Verdict) -> str:
         else []
     )
     values = {"verdict": verdict, "cases": cases, "diff": diff, "script": script, "digest": digest}
-    return _pages.get_template("verdict.html").render(values, text=text)
+    return _pages.get_template("verdict.html").render(
+        values, text=text, sections_of=sections_of, next_command=next_command
+    )
 
 
 def log_html(decisions: Sequence[dict[str, Any]]) -> str:
@@ -79,8 +82,11 @@ def _cases(blueprint: str, comparison: Comparison) -> list[dict[str, Any]]:
 
 def _case(blueprint: str, group: str, case: CaseTrials, example: Example | None) -> dict[str, Any]:
     row: dict[str, Any] = {"blueprint": blueprint, "group": group, "id": text.shown_value(case.id)}
-    pairs = " ".join("FP"[main] + "FP"[candidate] for main, candidate in case.pairs)
-    row |= {"passes": text.trials_of(case), "trials": pairs, "fault": case.fault}
+    sides = zip(SIDES, (case.evidence.main, case.evidence.candidate), strict=True)
+    results = [f"{side:<10} {''.join('FP'[bool(each.passed)] for each in trials)}" for side, trials in sides]
+    if (history := case.evidence.history).runs:
+        results.append(f"{'earlier':<10} main passed {history.passed} of {history.runs}")
+    row |= {"passes": text.trials_of(case), "trials": "\n".join(results), "fault": case.fault}
     if example:
         row |= {**asdict(example), "difference": _difference(example.main.text, example.candidate.text)}
     return row

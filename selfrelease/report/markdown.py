@@ -7,6 +7,7 @@ from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report import text
 from selfrelease.report.examples import Example, examples_of
+from selfrelease.report.ruled_out import sections_of
 from selfrelease.report.text import one_line, shown_value
 
 MAX_BYTES = 60_000
@@ -16,45 +17,66 @@ VALUE_CHARACTERS = 300
 MARKS = {"promote": "\N{WHITE HEAVY CHECK MARK}", "discard": "\N{CROSS MARK}", "hold": "\N{WARNING SIGN}"}
 
 
-def markdown_of(verdict: Verdict) -> str:
+def markdown_of(verdict: Verdict, next_command: str | None = None) -> str:
     """A comment is for others to read, so it holds no live data."""
     verdict = verdict.published()
     in_full, by_name = CASES_IN_FULL, CASES_BY_NAME
-    while len((page := "\n".join(_lines(verdict, in_full, by_name)) + "\n").encode()) > MAX_BYTES and by_name:
+    while (
+        len((page := "\n".join(_lines(verdict, next_command, in_full, by_name)) + "\n").encode()) > MAX_BYTES
+        and by_name
+    ):
         in_full, by_name = in_full // 2, by_name // 2
     whole = page.encode()
     return page if len(whole) <= MAX_BYTES else whole[:MAX_BYTES].rpartition(b"\n")[0].decode() + "\n\n…\n"
 
 
-def _lines(verdict: Verdict, in_full: int, by_name: int) -> Iterator[str]:
+def _lines(verdict: Verdict, next_command: str | None, in_full: int, by_name: int) -> Iterator[str]:
+    reason, *others = (
+        f"**{label}:** {_prose(remark)}" if label else _prose(remark)
+        for label, remark in text.remarks_of(verdict)[:20]
+    )
     yield f"## {MARKS[verdict.outcome]} {verdict.outcome.capitalize()} {_code(verdict.branch, 200)}\n"
-    yield f"A {verdict.intent.kind}: {_prose(one_line(verdict.intent.summary, 200))}\n"
-    for label, remark in text.remarks_of(verdict)[:20]:
-        yield f"- **{label}:** {_prose(remark)}" if label else f"- {_prose(remark)}"
+    yield f"{reason}\n"
+    yield f"A {verdict.intent.kind}: {_prose(one_line(verdict.intent.summary, 200))}"
     for name, comparison in verdict.blueprints.items():
-        yield from _comparison_lines(name, comparison, in_full, by_name)
-        if verdict.outcome == "promote":
-            yield f"\n{text.blind_spot(comparison.flips)}"
+        prefix = f"{_prose(one_line(name, 100))}: " if len(verdict.blueprints) > 1 else ""
+        for title, cases in text.losses_in(comparison, verdict).items():
+            yield from _group_lines(prefix + title, cases, comparison, in_full, by_name, is_open=True)
+        for title, lines in sections_of(comparison, verdict).items():
+            yield from (f"\n**{prefix}{title}**\n", *(f"- {line}" for line in lines))
+    if others:
+        yield from ("\n**Also**\n", *(f"- {line}" for line in others))
+    if next_command:
+        yield f"\n**Next:** {_code(next_command, 2000)}"
+    for name, comparison in verdict.blueprints.items():
+        yield from _statistics(name, comparison)
+        shown = {case.id for cases in text.losses_in(comparison, verdict).values() for case in cases}
+        for title, cases in text.groups_of(comparison.flips).items():
+            if rest := [case for case in cases if case.id not in shown]:
+                yield from _group_lines(title, rest, comparison, in_full // 3, by_name, is_open=False)
     if verdict.sandbox:
         yield f"\n<sub>{_prose(text.footer_of(verdict))}</sub>"
 
 
-def _comparison_lines(name: str, comparison: Comparison, in_full: int, by_name: int) -> Iterator[str]:
+def _statistics(name: str, comparison: Comparison) -> Iterator[str]:
     flips, ways = comparison.flips, text.four_ways(comparison.flips)
     yield f"\n### {_code(name, 100)}, {text.summary_of(flips)}\n"
     yield "| | Candidate passes | Candidate fails |\n|---|--:|--:|"
     yield f"| **Main passes** | {ways['PP']:,} | **{ways['PF']:,} regressed** |"
     yield f"| **Main fails** | **{ways['FP']:,} fixed** | {ways['FF']:,} |\n"
     yield from (f"- {label}: {line}" for label, line in text.side_lines(comparison).items())
-    for title, cases in text.groups_of(flips).items():
-        is_bad_news = title in (text.Group.REGRESSED, text.Group.LIKELY_REGRESSED)
-        yield f"\n<details{' open' if is_bad_news else ''}><summary>{title} ({len(cases):,})</summary>\n"
-        examples = examples_of(comparison, cases[: in_full if is_bad_news else in_full // 3])
-        for case in cases[:by_name]:
-            yield from _case_lines(case, examples.get(case.id))
-        if len(cases) > by_name:
-            yield f"- and {len(cases) - by_name:,} more, which `--html` and `--json` list"
-        yield "\n</details>"
+
+
+def _group_lines(
+    title: str, cases: list[CaseTrials], comparison: Comparison, in_full: int, by_name: int, *, is_open: bool
+) -> Iterator[str]:
+    yield f"\n<details{' open' if is_open else ''}><summary>{title} ({len(cases):,})</summary>\n"
+    examples = examples_of(comparison, cases[:in_full])
+    for case in cases[:by_name]:
+        yield from _case_lines(case, examples.get(case.id))
+    if len(cases) > by_name:
+        yield f"- and {len(cases) - by_name:,} more, which `--html` and `--json` list"
+    yield "\n</details>"
 
 
 def _case_lines(case: CaseTrials, example: Example | None) -> Iterator[str]:

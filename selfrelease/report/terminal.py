@@ -1,6 +1,5 @@
-"""The verdict for a person: what was decided and why, what broke, what got fixed, what to run next."""
+"""The verdict for a person: the decision, what broke, what is ruled out, what to run next, the figures."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -9,10 +8,11 @@ from selfrelease.core.text import some_of
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report.examples import examples_of
+from selfrelease.report.ruled_out import sections_of
 from selfrelease.report.text import (
     Group,
-    blind_spot,
     footer_of,
+    losses_in,
     one_line,
     remarks_of,
     shown_value,
@@ -23,12 +23,13 @@ from selfrelease.report.text import (
 
 COLOURS = {"promote": "green", "discard": "red", "hold": "yellow"}
 CASES_IN_FULL = 10
+IN_FULL: dict[str, int] = {Group.REGRESSED: CASES_IN_FULL, Group.FAILING: 3}
 CASES_BY_NAME = 10
 VALUE_CHARACTERS = 300
 
 
 def headline(verdict: Verdict) -> Iterator[Text]:
-    """The outcome and its reasons."""
+    """The outcome, and all that is said of it."""
     label = Text(f" {verdict.outcome.upper()} ", f"bold reverse {COLOURS[verdict.outcome]}")
     yield Text.assemble(label, f" {one_line(verdict.branch)}: {one_line(verdict.intent.summary, 200)}")
     for title, remark in remarks_of(verdict):
@@ -38,57 +39,41 @@ def headline(verdict: Verdict) -> Iterator[Text]:
 
 
 def verdict_lines(verdict: Verdict, next_command: str | None = None) -> Iterator[Text]:
-    yield from headline(verdict)
+    title, reason, *others = headline(verdict)
+    yield from (title, reason)
     for name, comparison in verdict.blueprints.items():
-        yield from _comparison_lines(name, comparison, verdict)
-    if verdict.sandbox:
-        yield Text(footer_of(verdict), "dim")
+        yield from _findings(
+            f"{one_line(name)}: " if len(verdict.blueprints) > 1 else "", comparison, verdict
+        )
+    if others:
+        yield from [Text(), Text("Also", "bold"), *others] if verdict.blueprints else others
     if next_command:
         yield Text()
         yield Text.assemble("Next: ", (shown_value(next_command), "bold"))
+    for name, comparison in verdict.blueprints.items():
+        yield from _statistics(name, comparison, verdict)
+    if verdict.sandbox:
+        yield Text(footer_of(verdict), "dim")
 
 
-def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *, applied: bool) -> str:
-    """`again` is the arguments that gate this candidate for real, with the grants that it had."""
-    rerun, git = [*program, *again], shlex.join(["git", *program[1:]])
-    codes = {reason.code for reason in verdict.reasons}
-    commit, base = (str(each)[:12] for each in (verdict.commit, verdict.base))
-    if "secret" in codes and verdict.reasons[0].message.startswith("It adds"):
-        return f"{git} rebase --interactive {base} {shlex.quote(verdict.branch)}   # to edit that commit"
-    if "secret" in codes:
-        return f"{git} rebase --interactive {base}   # on main, to edit that commit"
-    if "unpublished" in codes and "--publish-main" in verdict.reasons[0].message:
-        return f"{shlex.join([*rerun, '--publish-main'])}   # if those commits may be published"
-    if verdict.outcome == "discard" and applied and verdict.mode == "release":
-        return f"{shlex.join([*program, 'restore', verdict.branch])}   # to work on it again"
-    if verdict.outcome == "discard":
-        return f"{git} diff {base}...{commit}"
-    if "needs-approval" in codes or ("untested" in codes and "--approve" in verdict.reasons[0].message):
-        return (
-            f"{shlex.join([*rerun, '--approve', commit])}   # once you have read `git diff {base}...{commit}`"
-        )
-    if "conflict" in codes:
-        return f"{git} stash && {git} switch {shlex.quote(verdict.branch)} && {git} merge {base}"
-    if codes & {"branch-moved", "unpublished"}:
-        return f"{shlex.join(rerun)}   # once you have done that"
-    if codes & {"no-evidence", "blind"}:
-        return shlex.join([*program, "run", verdict.branch])
-    if verdict.outcome == "promote" and applied:
-        return shlex.join([*program, "log"])
-    return shlex.join(rerun)
+def _findings(prefix: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
+    for title, cases in losses_in(comparison, verdict).items():
+        if title == Group.BLIND:
+            yield from _blind_section(comparison.flips.blind)
+        else:
+            yield from _section(prefix + title, "red", cases, comparison, IN_FULL.get(title, 0))
+    for title, lines in sections_of(comparison, verdict).items():
+        yield from (Text(), Text(prefix + title, "bold"), *(Text(f"  {line}") for line in lines))
 
 
-def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
-    flips, codes = comparison.flips, {reason.code for reason in verdict.reasons}
-    failing = [case for case in flips.stable_fail if case.added or case.critical or "no-evidence" in codes]
-    yield from _section(Group.REGRESSED, "red", flips.regressed, comparison, in_full=CASES_IN_FULL)
-    yield from _section(Group.LIKELY_REGRESSED, "red", flips.likely_regressions, comparison)
-    yield from _section(Group.FAILING, "yellow", failing, comparison, in_full=3)
+def _statistics(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
+    flips = comparison.flips
     yield from _section(Group.FIXED, "green", flips.fixed, comparison)
     yield from _section(Group.LIKELY_FIXED, "green", flips.likely_fixes, comparison)
     yield from _section(Group.MEMORISED, "yellow", flips.memorised, comparison)
     yield from _section(Group.NOISY, "yellow", flips.noisy, comparison)
-    yield from _blind_section(flips.blind)
+    if Group.BLIND not in losses_in(comparison, verdict):
+        yield from _blind_section(flips.blind)
     yield Text()
     yield Text.assemble((one_line(name), "bold"), f", {summary_of(flips)}")
     if comparison.retired:
@@ -96,8 +81,6 @@ def _comparison_lines(name: str, comparison: Comparison, verdict: Verdict) -> It
     if len(flips.cases) > len(flips.unscored):
         for side, line in side_lines(comparison).items():
             yield Text(f"  {side:<10} {line}")
-    if verdict.outcome == "promote" and any(not case.added for case in flips.passing_on_main):
-        yield Text(f"  {blind_spot(flips)}", "dim")
 
 
 def _blind_section(blind: dict[str, list[CaseTrials]]) -> Iterator[Text]:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from selfrelease.core.text import counted, some_of
-from selfrelease.core.trial import SIDES
+from selfrelease.core.trial import SIDES, Side
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.statistics import wilson_interval
@@ -71,10 +71,6 @@ def summary_of(flips: Flips) -> str:
     return f"{counted(len(flips.cases), 'case')}: {counts}"
 
 
-def passes_of(case: CaseTrials, side: str) -> str:
-    return f"{sum(getattr(pair, side) for pair in case.pairs)} of {len(case.pairs)}"
-
-
 def marks_of(case: CaseTrials) -> list[str]:
     marks = {
         "critical": case.critical,
@@ -85,11 +81,11 @@ def marks_of(case: CaseTrials) -> list[str]:
     return [mark for mark, applies in marks.items() if applies]
 
 
-def first_pass(flips: Flips, side: str, *, only_unseen: bool = False) -> tuple[float, int]:
+def first_pass(flips: Flips, side: Side, *, only_unseen: bool = False) -> tuple[float, int]:
     """Cases passed, as a mean over each one's first trials, and cases scored."""
     cases = [case for case in flips.cases if case.unseen or not only_unseen]
-    scored = [case.first for case in cases if case.first and not case.fault]
-    return sum(sum(getattr(pair, side) for pair in pairs) / len(pairs) for pairs in scored), len(scored)
+    scored = [case.evidence.first_results[side] for case in cases if case.first and not case.fault]
+    return sum(sum(results) / len(results) for results in scored), len(scored)
 
 
 def percent(share: float) -> str:
@@ -126,11 +122,6 @@ def side_lines(comparison: Comparison) -> dict[str, str]:
     return lines
 
 
-def blind_spot(flips: Flips) -> str:
-    bound = math.ceil(round(flips.missable_loss * 1000, 6)) / 1000
-    return f"A loss of up to {bound:.1%} on cases like these could have gone unseen."
-
-
 def rollback_lines(rollback: Rollback, limit: int) -> list[str]:
     lines = [] if any(rollback.given_up.values()) else ["It gives up no case."]
     changes = {"gives up": rollback.given_up, "should regain": rollback.regained, "removes": rollback.removed}
@@ -156,7 +147,7 @@ def grounds_of(verdict: Verdict) -> str:
 
 
 def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
-    """All that stands under the verdict, each with its label."""
+    """Each with its label. The first is the one reason for the verdict."""
     remarks = [(reason.code, reason.message) for reason in verdict.reasons]
     remarks += [("", grounds_of(verdict))] if verdict.outcome == "promote" else []
     if verdict.rollback and verdict.tree:  # an earlier hold has no result to describe
@@ -174,6 +165,17 @@ def refusal_line(refusal: RefusalCount) -> str:
     return (
         f"The provider refused {counted(refusal.calls, 'request')} with {refusal.status}: {refusal.message}"
     )
+
+
+def losses_in(comparison: Comparison, verdict: Verdict) -> dict[str, list[CaseTrials]]:
+    """The groups that a reviewer must see first: the cases that broke, or that stand in the way."""
+    groups, codes = groups_of(comparison.flips), {reason.code for reason in verdict.reasons}
+    failing = groups.get(Group.FAILING, [])
+    groups[Group.FAILING] = [
+        case for case in failing if case.added or case.critical or "no-evidence" in codes
+    ]
+    titles = (Group.REGRESSED, Group.LIKELY_REGRESSED, Group.FAILING, *[Group.BLIND] * ("blind" in codes))
+    return {title: groups[title] for title in titles if groups.get(title)}
 
 
 def groups_of(flips: Flips) -> dict[str, list[CaseTrials]]:
@@ -207,7 +209,8 @@ def four_ways(flips: Flips) -> dict[str, int]:
 
 
 def trials_of(case: CaseTrials) -> str:
-    return ", ".join([*(f"{side} {passes_of(case, side)}" for side in SIDES), *marks_of(case)])
+    sides = ((side, case.passes_on(side)) for side in SIDES)
+    return ", ".join([*(f"{side} {each.passed} of {each.runs}" for side, each in sides), *marks_of(case)])
 
 
 def cost_of(usage: Usage) -> str:

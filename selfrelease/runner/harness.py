@@ -3,7 +3,7 @@
 import contextlib
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -81,9 +81,13 @@ class Harness:
         return [found[case.id, sample.name] for case in cases for sample in samples]
 
     def pace(self, runners: Sequence[Runner], cases: Sequence[Case]) -> Pace:
-        calls_models = any(runner.calls_models for runner in runners) or self.uses_critic(cases)
+        calls_models = self.calls_models(runners, cases)
         waits = calls_models or self.evals.settings.network
         return Pace(self.session.jobs(calls_models=calls_models), in_batches=not waits)
+
+    def calls_models(self, runners: Iterable[Runner], cases: Sequence[Case]) -> bool:
+        """As far as the files show."""
+        return any(runner.calls_models for runner in runners) or self.uses_critic(cases)
 
     def uses_critic(self, cases: Sequence[Case]) -> bool:
         return CRITIC in map(self.scorer.scorer_of, cases)

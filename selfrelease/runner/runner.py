@@ -145,9 +145,10 @@ class Runner:
             proxies[place] = Proxy(self._upstream, self._replay, self.session.scrubber, sample, case, cap)
             return proxies[place]
 
-        # Each sample gets fork servers of its own, so that no rerun shares what an import has drawn.
+        # Each round gets fork servers of its own, so that no rerun shares what an import has drawn.
+        servers = (sample and sample.round) or name
         executor = self._executor(files, for_tests=subject["kind"] == "tests")
-        results = executor.run({**subject, "sample": name}, [job for _, job in jobs], proxy_for)
+        results = executor.run({**subject, "sample": servers}, [job for _, job in jobs], proxy_for)
         for place, result in enumerate(results):
             proxy = proxies.pop(place, None)
             trial = self._trial_of(jobs[place][0], name, result, proxy)

@@ -44,6 +44,7 @@ class Options:
     jobs: int | None = None
     max_calls: int | None = None
     budget_usd: float | None = None
+    quick: bool = False
 
 
 class Session:

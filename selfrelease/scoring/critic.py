@@ -65,9 +65,8 @@ class Critic:
         """Each sample is judged anew. Its two sides share a judgment only where they did the same."""
         stored = self._replay.fetch(sample, case, self._key(seen), lambda: self._ask(seen, ()))
         finding = Finding.model_validate_json(stored.body)
-        return Score(
-            "critic", finding.passed, f"critic: {finding.description}", stale=stored.is_stale_for(sample)
-        )
+        remark = f"critic: {finding.description}"
+        return Score("critic", finding.passed, remark, stale=stored.is_stale_for(sample), by_model=True)
 
     def label(self, failed: CriticInput, known_symptoms: Sequence[str]) -> Finding:
         key = self._key(failed)

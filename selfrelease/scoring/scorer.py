@@ -128,7 +128,7 @@ class Scorer:
         if ran.failure and (ran.failure.kind != "exception" or ran.abandoned):
             raise _UnscoredError(Fault("scorer", f"the scorer {scorer} gave no verdict", ran.failure.message))
         remark = f"the scorer failed: {ran.failure.message}" if ran.failure else ""
-        return Score(scorer, ran.output is True, remark, ran.failure, any(call.stale for call in ran.trace))
+        return Score(scorer, ran.output is True, remark, ran.failure, ran.is_stale, ran.asked_a_model)
 
     def _check_python_scorer(self, scorer: str, case: Case) -> None:
         path = self._evals.path(layout.SCORERS)

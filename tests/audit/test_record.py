@@ -41,7 +41,7 @@ def test_a_clone_has_every_trial_with_its_whole_trace(empty, model, tmp_path, mo
         call.request for case in logged.values() for [trial] in case.trials.values() for call in trial.trace
     ]
     assert sorted(map(json.dumps, requests)) == sorted(json.dumps(each.body) for each in model.requests)
-    assert empty.record("trials/demo/0-0.jsonl").count("y" * 9000) == 1
+    assert empty.record("trials/demo/0-0.jsonl").count("x" * 9000) == 1
     assert len(record.files.under("trials").entries) == (4 if file_bytes == 1 else 1)
 
 

@@ -87,7 +87,7 @@ def test_a_helper_that_a_later_release_calls_holds_whatever_the_policy_allows(kb
     release(kb, CALLER)
     printed = held(kb, "conflict", "demo/v1")
     assert "would also lose 3 cases: negative, two, zero" in printed
-    assert printed.endswith("rollback demo/v2") and "add --untested" in printed
+    assert "rollback demo/v2" in printed.partition("Next:")[2] and "add --untested" in printed
     assert rollback(kb, "demo/v1", "--untested")["evidence"] == "untested"
     assert "Untested" in kb.cli("show", "demo/v3").out and "untested; gives up" in kb.cli("log").out
     assert "(1 rollback among them, 1 untested). Found 0 faults" in kb.cli("verify").out

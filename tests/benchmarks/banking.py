@@ -40,8 +40,8 @@ def without_the_gate():
     """Every candidate is released. The first pass still runs, to count what that breaks."""
 
     with (
-        mock.patch("selfrelease.decision.decide._reruns", return_value=[]),
-        mock.patch("selfrelease.decision.decide._recheck", return_value=[]),
+        mock.patch("selfrelease.decision.decide._suspects", return_value=[]),
+        mock.patch("selfrelease.decision.decide._other_steps", return_value=("fixes", [])),
         mock.patch("selfrelease.release.marks.Marker._mark_targets", return_value=False),
         mock.patch("selfrelease.decision.rules.Rules.reasons", return_value=[]),
     ):

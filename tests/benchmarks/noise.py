@@ -1,22 +1,30 @@
-"""How often does each rule promote, when the truth is known?
+"""How often does the gate decide wrongly when the truth is known, and at what cost?
 
-    python -m tests.benchmarks.noise [--cases 200] [--runs 1000] [--trials 1]
+    python -m tests.benchmarks.noise [--cases 40] [--gates 400] [--seed report] [--quick] [--only TEXT]
 
-Each case's chance of passing on main is drawn from Beta(0.34, 0.24), a fit to repeated trials of real
-agents on Terminal-Bench. With the defaults, it exits with 1 if the gate misses one of its targets.
+A good change that is held counts as a wrong verdict, and so does a bad one that is promoted. Cost is in
+runs, as a multiple of one run of both sides. It exits with 1 if a cell misses its target.
 """
 
 import argparse
+import multiprocessing
 import random
 import statistics
 import sys
+from dataclasses import replace
 
-from selfrelease.decision.statistics import sign_test
-from selfrelease.decision.trials import tally
-from tests.support.simulation import rules_for, simulate
+from tests.support.simulation import history_of, miss_rate, rules_for, simulate
 
 SOLID, BROKEN = 0.97, 0.03
-MOST_COST = 3
+
+
+def noisy(chance):
+    """A fit to repeated trials of real agents on Terminal-Bench."""
+    return chance.betavariate(0.34, 0.24)
+
+
+def mostly_solid(chance):
+    return chance.choices([0.99, chance.uniform(0.3, 0.9), 0.01], [75, 10, 15])[0]
 
 
 def fixing(count, rates):
@@ -24,70 +32,113 @@ def fixing(count, rates):
     return [SOLID] * count + rates[count:]
 
 
+def fixing_a_tenth(change):
+    return lambda rates, chance: fixing(len(rates) // 10, change(rates, chance))
+
+
 def breaking_any(rates, chance):
     victim = chance.choice([index for index, rate in enumerate(rates) if rate > 0.5])
-    return fixing(20, [BROKEN if index == victim else rate for index, rate in enumerate(rates)])
+    return [BROKEN if index == victim else rate for index, rate in enumerate(rates)]
 
 
-# The declared kind, the candidate's rates, and the share of promotions that the gate must keep to.
+HARMLESS, WIDE_LOSS = "refactor: no change", "fixes 10%, the rest 15% worse"
+BREAKS, HALVES = "fixes 10%, breaks a solid case", "fixes 10%, halves a solid case"
+BREAKS_ANY = "fixes 10%, breaks any usually passing case"
+# Whether it should be promoted, and the candidate's rates.
 TRUTHS = {
-    "no change": ("fix", lambda rates, _: rates, (0, 0.05)),
-    "no change, declared a refactor": ("refactor", lambda rates, _: rates, (0.95, 1)),
-    "fixes 1": ("fix", lambda rates, _: fixing(1, rates), (0.9, 1)),
-    "fixes 10": ("fix", lambda rates, _: fixing(10, rates), (0.95, 1)),
-    "a quarter fewer failures": ("fix", lambda rates, _: [0.25 + 0.75 * each for each in rates], (0, 1)),
-    "fixes 20, breaks a solid case": ("fix", lambda rates, _: fixing(20, [*rates[:-1], BROKEN]), (0, 0.05)),
-    "fixes 20, the rest 15% worse": (
-        "fix",
-        lambda rates, _: fixing(20, [0.85 * each for each in rates]),
-        (0, 0.05),
-    ),
-    "fixes 20, breaks any usually passing case": ("fix", breaking_any, (0, 1)),
-    "fixes 20, a solid case fails half the time": (
-        "fix",
-        lambda rates, _: fixing(20, [*rates[:-1], 0.5]),
-        (0, 1),
-    ),
+    HARMLESS: (True, lambda rates, _: rates),
+    "fix: no change": (False, lambda rates, _: rates),
+    "fixes 1": (True, lambda rates, _: fixing(1, rates)),
+    "a quarter fewer failures": (True, lambda rates, _: [0.25 + 0.75 * each for each in rates]),
+    BREAKS: (False, fixing_a_tenth(lambda rates, _: [*rates[:-1], BROKEN])),
+    BREAKS_ANY: (False, fixing_a_tenth(breaking_any)),
+    HALVES: (False, fixing_a_tenth(lambda rates, _: [*rates[:-1], rates[-1] / 2])),
+    WIDE_LOSS: (False, fixing_a_tenth(lambda rates, _: [0.85 * each for each in rates])),
 }
-COLUMNS = ("score rises", "gain > 1 SE", "sign test", "P2F ≤ 1%", "the gate", "its cost")
+KNOWN, UNKNOWN, STALE = "noisy, 10 trials known", "noisy, no history", "a fifth of history stale"
+# How a case's rate is drawn, the trials known of it, and the share of cases whose history is of another rate.
+SUITES = {
+    KNOWN: (noisy, 10, 0),
+    UNKNOWN: (noisy, 0, 0),
+    "mostly solid, 10 known": (mostly_solid, 10, 0),
+    STALE: (noisy, 10, 0.2),
+}
+MOST_COST = {(HARMLESS, suite): 5 if suite == UNKNOWN else 3.3 for suite in SUITES if suite != STALE}
+MOST_COST[WIDE_LOSS, KNOWN] = 7
 
 
-def simple_rules(pairs):
-    wins, losses = tally(pairs)
-    gains = [pair.candidate - pair.main for pair in pairs]
-    return [
-        wins > losses,
-        statistics.fmean(gains) > statistics.stdev(gains) / len(gains) ** 0.5,
-        sign_test(wins, losses) <= 0.05,
-        wins > losses and losses <= 0.01 * sum(pair.main for pair in pairs),
-    ]
+def drawn(chance, truth, suite, cases):
+    """The rates of main and the candidate, and main's history. The order hides which cases have changed."""
+    draw, known, stale = SUITES[suite]
+    main = sorted(draw(chance) for _ in range(cases))
+    past = [draw(chance) if chance.random() < stale else rate for rate in main]
+    rows = list(zip(main, TRUTHS[truth][1](main, chance), history_of(chance, past, known), strict=True))
+    return zip(*chance.sample(rows, cases), strict=True)
 
 
-def measure(truth, cases, runs, trials):
-    kind, change, _ = TRUTHS[truth]
-    chance, rules, rows = random.Random(truth), rules_for(kind, trials=trials), []
-    for _ in range(runs):
-        main = sorted(chance.betavariate(0.34, 0.24) for _ in range(cases))
-        candidate = change(main, chance)
-        order = chance.sample(range(cases), cases)  # so that the gate does not meet the true fixes first
-        gated = simulate(chance, [main[i] for i in order], [candidate[i] for i in order], rules)
-        rows.append(
-            [*simple_rules([case.first[0] for case in gated.cases]), gated.outcome == "promote", gated.cost]
-        )
-    return [statistics.fmean(column) for column in zip(*rows, strict=True)]
+def measure(truth, suite, cases, gates, seed, quick=False):
+    """The share of wrong verdicts, and the mean cost."""
+    chance, results = random.Random(f"{seed} {truth} {suite} {cases}"), []
+    rules = replace(rules_for("refactor" if truth == HARMLESS else "fix"), quick=quick)
+    for _ in range(gates):
+        main, candidate, history = drawn(chance, truth, suite, cases)
+        gated = simulate(chance, main, candidate, rules, history=history)
+        results.append(((gated.outcome == "promote") != TRUTHS[truth][0], gated.cost))
+    return [statistics.fmean(column) for column in zip(*results, strict=True)]
+
+
+def measure_targets(gates, seed, known):
+    """Five targeted cases of 30 go from 70% to 95%. Gives the share promoted, and the mean cost."""
+    chance, results = random.Random(f"{seed} targets {known}"), []
+    for _ in range(gates):
+        rest = [noisy(chance) for _ in range(25)]
+        main, rules = [0.7] * 5 + rest, rules_for(targets=range(5))
+        gated = simulate(chance, main, [0.95] * 5 + rest, rules, history=history_of(chance, main, known))
+        results.append((gated.outcome == "promote", gated.cost))
+    return [statistics.fmean(column) for column in zip(*results, strict=True)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    for flag, default in (("--cases", 200), ("--runs", 1000), ("--trials", 1)):
-        parser.add_argument(flag, type=int, default=default)
+    parser.add_argument("--cases", type=int, default=40)
+    parser.add_argument("--gates", type=int, default=400)
+    parser.add_argument("--seed", default="report")
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="the truths that have this text, or `misses`"
+    )
     given, missed = parser.parse_args(), []
-    print("| truth |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 1) + "|")
-    for truth, (_, _, (least, most)) in TRUTHS.items():
-        *shares, cost = measure(truth, given.cases, given.runs, given.trials)
-        print(f"| {truth} |", " | ".join(f"{share:.1%}" for share in shares), f"| {cost:.1f}x |", flush=True)
-        missed += [] if least <= shares[-1] <= most and cost <= MOST_COST else [truth]
-    if missed and (given.cases, given.trials) == (200, 1):
+    print("| Truth |", " | ".join(SUITES), "|\n" + "|---" * (len(SUITES) + 1) + "|")
+    with multiprocessing.Pool() as pool:
+        for truth in (each for each in TRUTHS if given.only in each):
+            cells = [(truth, suite, given.cases, given.gates, given.seed, given.quick) for suite in SUITES]
+            row = dict(zip(SUITES, pool.starmap(measure, cells, 1), strict=True))
+            print(f"| {truth} |", " | ".join(f"{a:.1%}, {b:.1f}x" for a, b in row.values()), "|", flush=True)
+            for suite, (wrong, cost) in row.items():
+                if wrong > (0.08 if suite == STALE else 0.05) or cost > MOST_COST.get((truth, suite), cost):
+                    missed.append(f"{truth} ({suite})")
+        if given.only in "targets":
+            cells = [(given.gates, given.seed, known) for known in (10, 0)]
+            for (*_, known), (promoted, cost) in zip(
+                cells, pool.starmap(measure_targets, cells), strict=True
+            ):
+                print(f"five targets of 30, {known} trials known: {promoted:.1%} promoted, {cost:.1f}x")
+                missed += ["targets"] * (promoted < 0.9)
+        for truth in (
+            each for each in (BREAKS, BREAKS_ANY, HALVES) if given.only in each and given.cases == 40
+        ):
+            cells = [(truth, suite, 20, given.gates, given.seed, given.quick) for suite in SUITES]
+            promoted = [wrong for wrong, _ in pool.starmap(measure, cells, 1)]
+            print(f"20 cases, {truth}:", ", ".join(f"{each:.1%}" for each in promoted), "promoted")
+            missed += [f"{truth} (20 cases)"] * (max(promoted) > 0.05)
+        for loss in (each for each in ("breaks", "halves", "critical") if given.only == "misses"):
+            cells = [
+                (random.Random(f"{given.seed} {known}"), loss, known, given.gates) for known in (0, 3, 10, 40)
+            ]
+            rates = pool.starmap(miss_rate, cells, 1)
+            print(f"{loss}, with 0, 3, 10 and 40 trials known:", *(f"{each:.1%}" for each in rates), "missed")
+            missed += [loss] * (max(rates) > 0.05)
+    if missed and not given.quick:
         sys.exit(f"Targets missed: {'; '.join(missed)}")
 
 

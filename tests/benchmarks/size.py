@@ -166,7 +166,7 @@ def audit_growth(folder):
             branch = kb.candidate({"prompts/system.md": prompt}, "refactor", decision)
             before = _packed_bytes(kb)
             usage = _promote(kb, branch, AUDITED_CASES)[1]
-            assert usage["model_calls"] + usage["replayed_calls"] == 2 * AUDITED_CASES * CALLS_A_CASE
+            assert usage["model_calls"] + usage["replayed_calls"] == usage["runs"] * CALLS_A_CASE
             files, packed = _record_bytes(kb), _packed_bytes(kb) - before
             print(
                 f"{decision} decision: {files / 1e6:.2f} MB as files, {packed / 1e6:.2f} MB packed",

@@ -19,6 +19,7 @@ from tests.support.knowledge_base import BENCHMARK_IDENTITY
 from tests.support.scripted_model import ScriptedModel
 
 CASES, MODEL_CASES, DELAY_SECONDS = 10_000, 500, 0.1
+QUICK = ["--quick"]
 A_TENTH = "'Be very brief.' if text.endswith('0') else 'Be brief.'"
 
 
@@ -26,20 +27,23 @@ def rows(peers):
     return {
         "case": {
             "gate": partial(workloads.gate_slug, count=CASES, isolation="case"),
+            "gate --quick": partial(workloads.gate_slug, count=CASES, isolation="case", flags=QUICK),
             "pytest": partial(peers.pytest, count=CASES),
             "promptfoo": partial(peers.promptfoo, count=CASES, with_model=False),
         },
         "worker": {
             "gate": partial(workloads.gate_slug, count=CASES, isolation="worker"),
+            "gate --quick": partial(workloads.gate_slug, count=CASES, isolation="worker", flags=QUICK),
             "pydantic-evals": partial(peers.evals, count=CASES, with_model=False),
         },
         "model": {
             "gate": partial(workloads.gate_prompt, count=MODEL_CASES),
-            "gate-sdk": partial(workloads.gate_sdk, count=MODEL_CASES),
+            "gate --quick": partial(workloads.gate_prompt, count=MODEL_CASES, flags=QUICK),
+            "gate-sdk --quick": partial(workloads.gate_sdk, count=MODEL_CASES),
             "pydantic-evals": partial(peers.evals, count=MODEL_CASES, with_model=True),
             "promptfoo": partial(peers.promptfoo, count=MODEL_CASES, with_model=True),
         },
-        "tenth": {"gate": partial(workloads.gate_sdk, count=MODEL_CASES, change=A_TENTH, warm=True)},
+        "tenth": {"gate --quick": partial(workloads.gate_sdk, count=MODEL_CASES, change=A_TENTH, warm=True)},
         "start": {
             "gate": lambda folder: workloads.selfrelease(folder, "--help"),
             "pytest": lambda folder: workloads.timed(

@@ -100,28 +100,29 @@ def gate(folder, cases, main, candidate, *flags, warm=False):
     kb.commit({**main, "evals/cases/all.jsonl": cases})
     branch = kb.candidate(candidate, "refactor")
     if warm:
-        selfrelease(kb.folder, "run", *flags)
+        selfrelease(kb.folder, "run", f"-j{AT_ONCE}")
     timing = selfrelease(kb.folder, "gate", "--json", branch, *flags)
     verdict = json.loads(timing.out)
     assert (verdict["releases"], verdict["blueprints"]["demo"]["stable_pass"]) == (["demo/v1"], len(cases))
     return timing
 
 
-def gate_slug(folder, count, isolation):
+def gate_slug(folder, count, isolation, flags=()):
     main = {
         "blueprint.yaml": "entry: slug:slug",
         "slug.py": SLUG,
         "evals/gate.yaml": f"isolation: {isolation}",
     }
-    return gate(folder, slug_cases(count), main, {"slug.py": SLUG_AGAIN})
+    return gate(folder, slug_cases(count), main, {"slug.py": SLUG_AGAIN}, *flags)
 
 
-def gate_prompt(folder, count):
+def gate_prompt(folder, count, flags=()):
     sides = ({"prompts/system.md": prompt} for prompt in ("Be brief.", "Be very brief."))
-    return gate(folder, model_cases(count), *sides, f"-j{AT_ONCE}")
+    return gate(folder, model_cases(count), *sides, f"-j{AT_ONCE}", *flags)
 
 
 def gate_sdk(folder, count, change="'Be very brief.'", warm=False):
+    """A quick gate."""
     main = {"blueprint.yaml": "entry: agent:answer", "agent.py": SDK_AGENT.format(prompt="'Be brief.'")}
     return gate(
         folder,
@@ -129,6 +130,7 @@ def gate_sdk(folder, count, change="'Be very brief.'", warm=False):
         main,
         {"agent.py": SDK_AGENT.format(prompt=change)},
         f"-j{AT_ONCE}",
+        "--quick",
         warm=warm,
     )
 

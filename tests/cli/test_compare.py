@@ -116,10 +116,40 @@ def test_repeated_trials_tell_a_flip_from_noise(compare):
     )
 
 
-def test_too_few_noisy_trials_are_named_in_a_warning(compare):
-    done = compare(trials(a="PP", flaky="PF"), trials(a="FF", flaky="FP"))
-    assert (done.verdict, done.flips["noisy"]) == (["promote"], ["a"])
-    assert "lost every one: a" in done.json["warnings"][0]
+@pytest.mark.parametrize(
+    ("base", "candidate", "verdict"),
+    [
+        ("PP", "FF", ["hold", "undecided"]),
+        ("P" * 10, "FFF", ["discard", "regression"]),
+        ("P" * 10, "PPP", ["promote"]),
+        ("PPP", "F" * 28 + "PP", ["discard", "regression"]),
+        ("P", "PFFPFPFF", ["hold", "undecided"]),
+    ],
+)
+def test_all_trials_of_both_sides_count(compare, base, candidate, verdict):
+    done = compare(*(trials(a=each, flaky=("PF" * 15)[: len(each)]) for each in (base, candidate)))
+    assert done.verdict == verdict
+
+
+@pytest.mark.parametrize(("critical", "verdict"), [(True, "hold"), (False, "promote")])
+def test_a_smaller_loss_holds_a_critical_case(tmp_path, critical, verdict):
+    for side, failures in (("base", 0), ("new", 5)):
+        rows = [{"id": "a", "passed": n >= failures, "critical": critical} for n in range(39)]
+        rows += [{"id": "steady", "passed": True}] * 39
+        (tmp_path / f"{side}.jsonl").write_text(jsonl(rows))
+    assert invoke("-C", tmp_path, "compare", "base.jsonl", "new.jsonl", "--json").verdict[0] == verdict
+
+
+@pytest.mark.parametrize(("repeats", "ruled_out"), [(1, ["breaks"]), (7, ["breaks", "halves", "wide-loss"])])
+def test_it_says_what_the_trials_rule_out(compare, repeats, ruled_out):
+    results = trials(**dict.fromkeys("abcd", "P" * repeats))
+    assert compare(results, results).json["ruled_out"] == ruled_out
+
+
+def test_a_wide_loss_is_confirmed_over_all_cases(compare):
+    names = [f"case{n}" for n in range(20)]
+    done = compare(trials(**dict.fromkeys(names, "PPPP")), trials(**dict.fromkeys(names, "PPFP")))
+    assert done.verdict == ["discard", "drift"]
 
 
 def test_a_second_trial_of_deterministic_results_excuses_nothing(compare):
@@ -132,7 +162,7 @@ def test_a_folder_gives_repeated_trials(tmp_path):
         for number, letter in enumerate(letters):
             (tmp_path / side / f"{number}.jsonl").write_text(as_jsonl(trials(a=letter)))
     done = invoke("-C", tmp_path, "compare", "base", "new", "--json")
-    assert done.flips["suspects"] == {"a": {"main": 3, "candidate": 2, "trials": 3}}
+    assert done.flips["suspects"]["a"].items() >= {"main": 3, "candidate": 2, "trials": 3}.items()
 
 
 @pytest.mark.parametrize(("fixes", "regressions", "code"), [(38, 4, 0), (42, 28, 1), (5, 2, 0), (2, 3, 1)])
@@ -161,9 +191,9 @@ def test_bad_results(compare, text, suffix, message):
 @pytest.mark.parametrize(("writer", "suffix"), [(as_jsonl, "jsonl"), (as_promptfoo, "json")])
 @pytest.mark.parametrize(
     ("base", "candidate"),
-    [("PPPPP", "P????"), ("P", "P????"), ("PPPPP", "P"), ("P", "PFFFF"), ("P" * 10, "FFF")],
+    [("PPPPP", "P????"), ("P", "P????"), ("PPPPP", "P")],
 )
-def test_trials_that_pairing_would_drop_hold(compare, writer, suffix, base, candidate):
+def test_a_case_that_lacks_some_of_its_results_holds(compare, writer, suffix, base, candidate):
     sides = trials(a=base, flaky="PF"), trials(a=candidate, flaky="FP")
     assert compare(*sides, writer=writer, suffix=suffix).verdict == ["hold", "unscored"]
 

@@ -116,6 +116,6 @@ def test_quick_work_draws_nothing_and_does_not_load_the_bar():
 
 
 def test_a_log_and_a_dumb_terminal_get_plain_lines():
-    script, lines = LONG_WORK.format(quiet=0), ["Running [/bold] {x}: 1,000 of 3,000", "A [red]note"]
+    script, lines = LONG_WORK.format(quiet=0), ["Running [/bold] {x}: 0 of 3,000", "A [red]note"]
     logged = python(script, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True).communicate()[1]
     assert logged.splitlines() == in_a_terminal(script, "dumb")[1].splitlines() == lines

@@ -40,6 +40,8 @@ def without_new_keys(now, then):
 
 def test_its_records_read_as_they_did(old, stored):
     for command, then in json.loads((stored / "readings.json").read_text()).items():
+        for each in then.get("blueprints", {}).values():
+            each.pop("missable_loss", None)  # the changelog says why
         assert without_new_keys(old.cli(*command.split(), "--json").json, then) == then, command
 
 
@@ -96,7 +98,7 @@ def test_format_1_keeps_its_traces_and_faults_as_it_is_converted(old):
     files["flips/demo.jsonl"] = jsonl(rows).encode()
     comparison = record.read(upgraded(files.get), "It").blueprints["demo"]
     [case], [unscored] = comparison.flips.regressed, comparison.flips.unscored
-    assert (case.pairs, case.critical) == (((True, False), (True, False), (True, True)), True)
+    assert (case.pairs, case.critical) == ([(True, False), (True, False), (True, True)], True)
     assert unscored.fault == "The provider was down."
     example = examples_of(comparison, [case])["a"]
     assert example.values == [("input", "in"), ("expected", "out"), ("main", "4"), ("candidate", "raised X")]

@@ -131,7 +131,7 @@ def test_the_dollar_budget_is_never_passed(empty, model, branch):
 
 
 def test_a_dollar_budget_needs_a_price(empty, model, branch):
-    assert "prices:" in empty.gate(branch, "--budget-usd", 1, "--model", "unpriced").complaint
+    assert "prices:" in empty.gate(branch, "--budget-usd", 1, "--model", "unpriced").err.splitlines()[-1]
     assert model.requests == []
 
 
@@ -140,7 +140,7 @@ def test_likely_fixes_stay_unconfirmed_and_the_report_shows_the_evidence(empty, 
     for part in (
         "Fixed (3)",
         "not confirmed (3)",
-        "main 0 of 6, candidate 6 of 6",
+        "main 0 of 7, candidate 7 of 7",
         "95% interval",
         "15 tokens",
     ):
@@ -157,7 +157,7 @@ def test_a_flaky_case_is_noise(empty, model, branch):
     model.script = flaky
     done = empty.gate(branch, "--dry-run")
     assert (done.verdict, done.flips["noisy"]) == (["discard", "no-gain"], ["0"])
-    assert done.flips["suspects"] == {"0": {"main": 2, "candidate": 3, "trials": 3}}
+    assert [each["failed"] for each in done.flips["suspects"]["0"]["all_trials"].values()] == [1, 0]
 
 
 def test_a_kill_loses_no_finished_result_and_doubles_none(empty, model, branch):

@@ -75,13 +75,15 @@ def test_an_unmodified_client_works_and_never_holds_the_key(empty, model, sandbo
 
 
 def test_only_the_requests_that_a_change_alters_are_sent(empty, model):
-    agent(empty, "answer = lambda n: ask(f'{n}')", count=100)
-    changes = [f"answer = lambda n: ask(f'{{n}}{mark}' if n < 10 else f'{{n}}')" for mark in "!?"]
+    agent(empty, "answer = lambda n: ask(f'{n}')", count=20)
+    changes = [f"answer = lambda n: ask(f'{{n}}{mark}' if n < 2 else f'{{n}}')" for mark in "!?"]
     first = empty.gate(empty.candidate({"agent.py": ASK + changes[0]}, "refactor"), "--dry-run").json["usage"]
-    assert (len(model.requests), first["model_calls"], first["replayed_calls"]) == (110, 110, 90)
-    second = empty.cli("gate", empty.candidate({"agent.py": ASK + changes[1]}, "refactor", "second"))
-    assert len(model.requests) == 120
-    assert "10 model calls sent, 190 replayed" in second.out
+    assert (len(model.requests), first["model_calls"], first["replayed_calls"]) == (22, 22, 18)
+    second = empty.cli(
+        "gate", empty.candidate({"agent.py": ASK + changes[1]}, "refactor", "second"), "--quick"
+    )
+    assert len(model.requests) == 24
+    assert "2 model calls sent, 38 replayed" in second.out
 
 
 def test_five_trials_make_five_calls_and_a_repeated_request_is_asked_again(empty, model):

@@ -49,10 +49,10 @@ def test_a_discard_leaves_main_and_survives_a_clone(kb, tmp_path):
     assert kb.git("-C", tmp_path / "clone", "rev-parse", "origin/selfrelease/audit^2") == commit
 
 
-def test_the_report_gives_verdict_regressions_fixes_and_next_command_in_order(kb):
+def test_the_report_gives_verdict_regressions_next_command_and_figures_in_order(kb):
     out = kb.cli("gate", kb.candidate(TRADE)).out
     parts = ["DISCARD", "max_regression_rate: 0.5", "Regressed (1)", "double(0)", "expected   0"]
-    parts += ["main       0", "candidate  1", "Fixed (1)", "1 still passing", "Next: "]
+    parts += ["main       0", "candidate  1", "Not ruled out", "Next: ", "Fixed (1)", "1 still passing"]
     assert [out.index(part) for part in parts] == sorted(out.index(part) for part in parts)
     assert "- two" not in out
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.comments import without_comments
 from selfrelease.release.memorising import quoted_cases
 from tests.support.improving import CASES, FINDING, MENDED, UNSIGNED
 from tests.support.roles import asked, by_role
@@ -42,7 +43,34 @@ def test_quoted_cases_do_not_pay_for_a_regression(agent):
 def test_a_real_fix_may_quote_a_case_and_hold_any_bytes(agent):
     odd = {"logo.bin": bytes(range(256)), 'a "b"\té.txt': b"x\ry\n\\ No newline\n--- a\n+++ b\n@@ -1 +1 @@"}
     done = agent.gate(agent.candidate({"agent.py": f"# As in: {CASES[0]['input']}\n{MENDED}", **odd}))
-    assert (done.verdict, len(done.flips["fixed"]), done.flips["memorised"]) == (["promote"], 5, ["n-6"])
+    assert (done.verdict, len(done.flips["fixed"]), done.flips["memorised"]) == (["promote"], 6, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "calls_a_model", "quoted"),
+    [
+        ("a.py", "x = 1  # %s", True, False),
+        ("a.py", "x = '# %s'", False, True),
+        ("a.py", 'def f():\n    """%s"""', False, False),
+        ("a.py", 'def f():\n    """%s"""', True, True),
+        ("a.py", 'PROMPT = """\n# %s\n"""', False, True),
+        ("a.py", 'ask(\n    """%s"""\n)', True, True),
+        ("a.mjs", "/* %s */ f()", True, False),
+        ("a.ts", "f(`\n// %s`)", True, True),
+        ("a.yaml", "# %s\nkey: 1", True, False),
+        ("a.yaml", "prompt: |\n  # %s\n", True, True),
+        ("system.md", "<!-- %s -->", True, True),
+    ],
+)
+def test_only_what_cannot_change_an_answer_is_a_comment(path, source, calls_a_model, quoted):
+    assert (
+        "new card" in without_comments(path, source % "my new card", keep_docstrings=calls_a_model)
+    ) == quoted
+
+
+def test_a_table_of_answers_in_long_strings_is_no_docstring():
+    table = 'TABLE = {\n    """my new card""": 1,\n}'
+    assert "new card" in without_comments("a.py", table, keep_docstrings=False)
 
 
 @pytest.mark.parametrize(
@@ -99,4 +127,4 @@ def test_where_reruns_cost_only_the_labels_that_matter_are_bought(empty, model):
     done = empty.gate(
         empty.candidate({"prompts/system.md": "good"}, intent="targets: {symptoms: [wrong_sign]}")
     )
-    assert (done.verdict, len(done.flips["fixed"]), len(asked(model, "critic"))) == (["promote"], 3, 3)
+    assert (done.verdict, len(done.flips["fixed"]), len(asked(model, "critic"))) == (["promote"], 1, 1)

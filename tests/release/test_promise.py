@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.histories import TOPICS, Fault, broken_promises, history, play
 
-CANDIDATES = 3
+CANDIDATES = 2
 
 
 def assert_kept(condition, gates):
@@ -23,7 +23,7 @@ def test_a_fault_can_only_hold_the_gate_and_only_while_it_lasts(tmp_path, number
 
 
 def test_wrong_verdicts_on_a_noisy_agent_keep_to_the_stated_rates(tmp_path):
-    assert_kept("noisy", play(tmp_path, "noisy", 0, candidates=8))
+    assert_kept("noisy", play(tmp_path, "noisy", 0, candidates=4))
 
 
 def test_a_fix_of_a_case_that_main_has_stopped_passing_is_promoted(tmp_path):

@@ -180,7 +180,7 @@ def test_a_candidates_earlier_pass_does_not_count_again(empty, model, earlier):
     assert empty.gate(branch).verdict == ["discard", "regression"]
 
 
-def test_a_change_that_reaches_no_case_costs_no_call_in_a_later_gate(empty, model):
+def test_a_change_that_reaches_no_case_replays_the_critic_too(empty, model):
     source = "answer = lambda n: ask(n)"
     agent(empty, source, 4, "scorer: critic\nrubric: Be right.")
     model.script = by_role(agent="ok", critic={"description": "", "passed": True, "symptom": "none"})

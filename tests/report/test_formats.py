@@ -66,7 +66,8 @@ def test_show_draws_the_same_reports_as_the_gate_did(empty, hostile, tmp_path):
     empty.cli("show", f"rc/{BRANCH}", *flags(tmp_path / "again"))
     for name in FORMATS.values():
         first, again = (
-            re.sub(r"[\d.]+ m?s\b", "", (each / name).read_text()) for each in (tmp_path, tmp_path / "again")
+            re.sub(r"[\d.]+ m?s\b|\s*.*Next:.*\s*|\n", "", (each / name).read_text())
+            for each in (tmp_path, tmp_path / "again")
         )
         assert first == again
 

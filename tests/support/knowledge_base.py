@@ -67,13 +67,13 @@ class KnowledgeBase:
 
     command = f"{sys.executable} -m selfrelease"
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, gate_flags=()):
+        self.folder, self.gate_flags = folder, gate_flags
 
     @classmethod
-    def create(cls, folder):
+    def create(cls, folder, gate_flags=()):
         folder.mkdir()
-        created = cls(folder)
+        created = cls(folder, gate_flags)
         created.git("init", "-q", "-b", "main")
         return created
 
@@ -125,7 +125,7 @@ class KnowledgeBase:
         return invoke("-C", self.folder, *arguments, stdin=stdin)
 
     def gate(self, *arguments):
-        return self.cli("gate", "--json", *arguments)
+        return self.cli("gate", "--json", *self.gate_flags, *arguments)
 
     def results(self, *arguments):
         return {case["id"]: case for case in self.cli("run", "--json", *arguments).json["cases"]}

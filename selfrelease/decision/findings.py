@@ -1,0 +1,48 @@
+"""All that the trials so far have shown: the flips, the pools, and the losses that are ruled out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from selfrelease.decision.flips import Flips
+from selfrelease.decision.odds import Change
+from selfrelease.decision.pools import Pool
+from selfrelease.decision.trials import CaseTrials
+
+LOSSES: tuple[Change, ...] = ("breaks", "halves", "wide-loss")
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Which losses are ruled out, for the cases that are neither waived nor tolerated regressions."""
+
+    ruled_out: list[Change] = field(default_factory=list)
+    not_ruled_out: dict[Change, int] = field(default_factory=dict)
+    """Each with the number of cases that it is open for."""
+    as_deterministic: bool = False
+    """Screening was cut short, because no service is called and no case has ever varied."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    flips: Flips
+    screening: Screening = Screening()
+    possible_fixes: list[CaseTrials] = field(default_factory=list)
+    """The cases that more trials could still show to be fixed."""
+    undecided: list[CaseTrials] = field(default_factory=list)
+    """The cases whose loss is neither confirmed nor ruled out, and which have had all their runs."""
+    failed_additions: list[CaseTrials] = field(default_factory=list)
+    wide_loss: Pool = Pool()
+    gain: Pool = Pool()
+    """Of the targeted cases, or of all where the intent names no target."""
+
+
+def screening_of(flips: Flips, open_cases: Counter[Change], wide_loss: Pool, *, has_lost: bool) -> Screening:
+    """Nothing is ruled out for an unscored case, or for a regression that the policy does not allow."""
+    unknown = [*flips.unscored, *(flips.regressed if has_lost else ())]
+    left = open_cases + Counter({"breaks": len(unknown), "halves": len(unknown)})
+    left["critical"] += sum(case.critical for case in unknown)
+    left["wide-loss"] = len(flips.cases) * (wide_loss.state != "cleared" or bool(unknown))
+    if not flips.cases:
+        return Screening()
+    still_open = {loss: left[loss] for loss in (*LOSSES, "critical") if left[loss]}
+    return Screening([loss for loss in LOSSES if loss not in still_open], still_open)
