@@ -10,7 +10,7 @@ from selfrelease.core.text import counted
 from selfrelease.core.trial import Side
 from selfrelease.decision.findings import Findings
 from selfrelease.decision.flips import Flips
-from selfrelease.decision.rules import Reason, Rules
+from selfrelease.decision.rules import LOSS_CODES, Reason, Rules
 from selfrelease.decision.screening import NEW_TRIALS, Standing, Step
 from selfrelease.decision.survey import Open, Survey
 from selfrelease.decision.trials import CaseTrials, Stage
@@ -54,7 +54,7 @@ def decide(cases: Sequence[CaseTrials], rules: Rules) -> Decision:
     reasons = rules.reasons(survey.findings)
     aim, steps = _next_steps(cases, survey, rules, {reason.code for reason in reasons})
     wanted = _requests(steps)
-    if wanted and not set(reasons) - {each for each in reasons if each.code == "undecided"}:
+    if wanted and all(each.code == "undecided" for each in reasons):
         still_open = counted(sum(len(request.cases) for request in wanted), "case")
         reasons = [Reason("unscored", f"More trials are needed of {still_open}.")]
     return Decision(survey.findings, reasons, wanted, aim)
@@ -66,13 +66,13 @@ def _next_steps(
     """What can end the gate soonest comes first. The dearest part, ruling losses out, comes last."""
     if short := [case for case in cases if len(case.first) < rules.policy.trials and not case.fault]:
         return "first", [(Step("first"), short)]
-    is_lost = bool(codes & {"regression", "drift"})
+    is_lost = bool(codes & LOSS_CODES)
     suspects = _suspects(survey, rules, is_lost=is_lost)
     if suspects and (is_lost or any(_is_pressing(*each) for each in survey.losses)):
         return "suspects", suspects
     # The other suspects are mostly noise, and need not keep the rest of the suite waiting.
     aim, steps = _other_steps(survey, rules, codes, is_lost=is_lost)
-    return aim if steps and aim != "fixes" else "suspects" if suspects else aim, [*suspects, *steps]
+    return "suspects" if suspects and not steps else aim, [*suspects, *steps]
 
 
 def _is_pressing(case: CaseTrials, loss: Standing) -> bool:

@@ -15,6 +15,8 @@ PROMISING_ODDS = 3
 LEAST_TELLING = 0.001
 """A run that should move the log odds by less than this is not worth its cost."""
 SHARE_OF_THE_BEST = 0.2
+PASSES_THAT_LEAVE_NO_ROOM = 8
+"""The intent says that its targets fail, so main must pass one this often before it is given up."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,9 @@ class Question:
     confirmed_at: float
     usual_runs: int
     """The most runs of one case, unless the odds promise that more will confirm it."""
-    rounds: int = 1
+    allowances: int = 1
     head_start: float = 0
+    """Log odds to start from."""
     pairs_at_once: bool = False
     """Whether to skip the screening, as a change is expected."""
 
@@ -55,15 +58,14 @@ def pool_of(members: Iterable[CaseTrials], all_cases: Iterable[CaseTrials], ques
     # With nothing but failures there is nothing to lose, and with nothing but passes nothing to gain.
     with_room = {each: cases for each, cases in alike.items() if _has_room(each, question)}
     odds = _log_odds(with_room, question)
-    if (
-        not with_room
-        or (_log_odds(alike, question) if question.direction < 0 else odds) <= question.cleared_at
-    ):
+    # A case that always fails still makes a loss a little likelier, so it counts against ruling one out.
+    odds_to_clear = _log_odds(alike, question) if question.direction < 0 else odds
+    if not with_room or odds_to_clear <= question.cleared_at:
         return Pool("cleared", pairs)
-    leans = question.head_start or any(each.direction == question.direction for each in with_room)
+    leans = question.head_start > 0 or any(each.direction == question.direction for each in with_room)
     is_promising = leans and odds >= math.log(PROMISING_ODDS)
-    most_runs = MOST_RUNS * question.rounds if is_promising else question.usual_runs
-    is_suspect = bool(is_promising) and odds >= math.log(SUSPECT_ODDS)
+    most_runs = MOST_RUNS * question.allowances if is_promising else question.usual_runs
+    is_suspect = is_promising and odds >= math.log(SUSPECT_ODDS)
     steps = _steps(with_room, question, most_runs, in_pairs=is_suspect or question.pairs_at_once)
     if is_promising and not steps:
         return Pool("undecided", pairs)
@@ -83,7 +85,11 @@ def _has_room(evidence: Evidence, question: Question) -> bool:
     main = evidence.passes["main"]
     if question.direction < 0:
         return bool(main.passed or not main.runs or evidence.history.passed > evidence.history.failed)
-    return bool(main.failed or evidence.history.failed or (question.pairs_at_once and main.runs < 8))
+    return bool(
+        main.failed
+        or evidence.history.failed
+        or (question.pairs_at_once and main.runs < PASSES_THAT_LEAVE_NO_ROOM)
+    )
 
 
 def _steps(
@@ -95,7 +101,7 @@ def _steps(
     telling = {
         each: most_telling(change, each.counts, shared=each.is_unreached, pooled=True)
         for each in alike
-        if len(each.trials) < most_runs
+        if each.runs_spent < most_runs
     }
     best = max((fall for fall, _ in telling.values()), default=0)
     least = max(LEAST_TELLING, 0 if question.pairs_at_once else best * SHARE_OF_THE_BEST)

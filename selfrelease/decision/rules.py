@@ -44,6 +44,7 @@ OUTCOME_OF: dict[str, Outcome] = {
     "undecided": "hold",
 }
 """In order of precedence."""
+LOSS_CODES = {"regression", "drift"}
 
 
 @dataclass(frozen=True)

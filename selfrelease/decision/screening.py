@@ -42,8 +42,8 @@ class Thresholds(NamedTuple):
     loss: float
     """The e-value that confirms a case's regression."""
     gain: float
-    rounds: int
-    """1, and one more for each time that the gate has gone on after it was undecided."""
+    allowances: int
+    """Of the most runs: one, and one more for each time that the gate has gone on after it was undecided."""
 
 
 class Standing(NamedTuple):
@@ -71,7 +71,7 @@ def _loss_standing(evidence: Evidence, thresholds: Thresholds, critical: bool, r
     limits = loss_limits(thresholds.miss_rate, critical=critical)
     if e_value(evidence.pairs["fresh"], CRITICAL_BETS if critical else BETS) >= thresholds.loss:
         return Standing("confirmed", not_ruled_out=tuple(limits))
-    most_runs = (MOST_CRITICAL_RUNS if critical else MOST_RUNS) * thresholds.rounds
+    most_runs = (MOST_CRITICAL_RUNS if critical else MOST_RUNS) * thresholds.allowances
     # History never excuses a failure.
     must_see_main = evidence.main_is_stale and evidence.has_a_failure
     return _standing(evidence, limits, -1, math.log(ODDS_OF_A_REPEAT) * repeat, most_runs, must_see_main)
@@ -83,7 +83,7 @@ def gain_standing(evidence: Evidence, thresholds: Thresholds) -> Standing:
         return Standing("confirmed")
     limits: dict[Change, float] = {"mends": math.log(GAIN_CLEARED_AT)}
     # Nor does it deny a gain.
-    return _standing(evidence, limits, 1, 0, MOST_RUNS * thresholds.rounds, evidence.main_is_stale)
+    return _standing(evidence, limits, 1, 0, MOST_RUNS * thresholds.allowances, evidence.main_is_stale)
 
 
 def _standing(
@@ -102,7 +102,7 @@ def _standing(
         return Standing("suspect" if is_suspect else "open", odds[likeliest], Step.of("main"), tuple(limits))
     if not still_open:
         return Standing("cleared", odds[likeliest])
-    if len(evidence.trials) >= most_runs:
+    if evidence.runs_spent >= most_runs:
         return Standing("undecided", odds[likeliest], None, still_open)
     leans = evidence.direction == direction or (head_start and evidence.direction == 0)
     needed = NEW_SUSPECT_ODDS if len(evidence.trials) <= NEW_TRIALS else SUSPECT_ODDS

@@ -40,7 +40,7 @@ class Survey:
             policy.miss_rate,
             loss=len(cases) / (policy.alpha / 2),
             gain=len(cases) * rules.attempts / (policy.alpha / 4),
-            rounds=rules.resumed + 1,
+            allowances=rules.resumed + 1,
         )
         self.flips = Flips()
         self.losses: Open = []
@@ -118,7 +118,7 @@ class Survey:
             cleared_at=math.log(self._rules.policy.miss_rate),
             confirmed_at=1 / (self._rules.policy.alpha / 2),
             usual_runs=min(max(WIDE_LOSS_RUNS, WIDE_LOSS_RUNS_IN_ALL // max(len(self._cases), 1)), MOST_RUNS),
-            rounds=self._thresholds.rounds,
+            allowances=self._thresholds.allowances,
             head_start=math.log(ODDS_OF_A_REPEAT) * self._rules.drifted_before,
         )
         # An added case has nothing to lose, and must not offset a loss.
@@ -136,7 +136,7 @@ class Survey:
             cleared_at=math.log(POOLED_GAIN_CLEARED_AT),
             confirmed_at=rules.attempts / (rules.policy.alpha / 4),
             usual_runs=TARGET_RUNS if has_targets else WIDE_GAIN_RUNS,
-            rounds=self._thresholds.rounds,
+            allowances=self._thresholds.allowances,
             pairs_at_once=has_targets,
         )
         # A case that always ends in an error hardly shows a thin gain, and may take its whole timeout.

@@ -159,6 +159,11 @@ class Evidence:
         return any(each.varies for each in (*self.passes.values(), self.history))
 
     @cached_property
+    def runs_spent(self) -> int:
+        """What counts against a limit on its runs. A policy's extra `trials` do not."""
+        return len(self.trials) - 2 * len(self.pairs["first"][1:])
+
+    @cached_property
     def numbers(self) -> Counter[tuple[Side, Stage]]:
         return Counter((each.side, each.stage) for each in self.trials)
 

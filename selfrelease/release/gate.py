@@ -11,7 +11,7 @@ from selfrelease.core.errors import BudgetError, InputError, OutageError
 from selfrelease.core.text import some_of
 from selfrelease.core.trial import Side
 from selfrelease.decision.decide import decide
-from selfrelease.decision.rules import Reason, Rules
+from selfrelease.decision.rules import LOSS_CODES, Reason, Rules
 from selfrelease.decision.verdict import Comparison, Mode, RefusalCount, Verdict, Waiver
 from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
@@ -105,9 +105,9 @@ def _remember(
     session: Session, verdict: Verdict, touched: Touched, earlier: EarlierDiscards, *, main_moved: bool
 ) -> None:
     """Leaves in the cache what later gates should know."""
-    if comparison := verdict.blueprints.get(touched.name):
+    if touched.name in verdict.blueprints:
         main = touched.candidate if main_moved else touched.main
-        remember_gate(session, main, comparison.flips, "candidate" if main_moved else "main", verdict.usage)
+        remember_gate(session, main, verdict, "candidate" if main_moved else "main")
         if verdict.outcome == "discard":
             earlier.add(verdict)
 
@@ -166,6 +166,8 @@ def compare_touched(
                 verdict = verdict.because(
                     Reason("untested", f"{problem} Mend that, or accept it with --approve.")
                 )
+            if len(diff.touched) > 1 and _ends_the_gate(comparisons[touched.name], verdict):
+                break
     except OutageError as error:
         verdict = verdict.because(Reason("unscored", scrub(str(error))))
     else:
@@ -178,6 +180,16 @@ def compare_touched(
         refusals=[RefusalCount(status, scrub(words), calls) for (status, words), calls in refusals],
     )
     return _blame_halt(with_comparisons(verdict, diff, comparisons), session.engine.halt)
+
+
+def _ends_the_gate(comparison: Comparison, verdict: Verdict) -> bool:
+    """A confirmed loss discards the candidate, so other blueprints are not worth their cost.
+
+    A rollback lists all that it would lose, and a waiver must be checked against every blueprint's cases.
+    """
+    if not comparison.rules.costly or verdict.rollback or verdict.waived:
+        return False
+    return any(each.code in LOSS_CODES for each in decide(comparison.flips.cases, comparison.rules).reasons)
 
 
 def _compare(

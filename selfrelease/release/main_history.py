@@ -15,9 +15,8 @@ from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
 from selfrelease.core.trial import Side, Trial
 from selfrelease.decision.carry_over import histories_after, passing_after
-from selfrelease.decision.flips import Flips
 from selfrelease.decision.odds import Passes
-from selfrelease.decision.verdict import Usage
+from selfrelease.decision.verdict import Usage, Verdict
 from selfrelease.runner.session import Session
 
 
@@ -38,6 +37,11 @@ class MainHistory(NamedTuple):
     def without(self, cases: set[str]) -> "MainHistory":
         trials = {case: each for case, each in self.trials.items() if case not in cases}
         return self._replace(passing=[case for case in self.passing if case not in cases], trials=trials)
+
+    def after(self, verdict: Verdict, blueprint: str, side: Side) -> "MainHistory":
+        comparison = verdict.blueprints[blueprint]
+        passing, trials = passing_after(comparison.flips, side), histories_after(comparison, side)
+        return self._replace(passing=passing, trials=trials).priced_by(verdict.usage)
 
     def priced_by(self, usage: Usage) -> "MainHistory":
         calls = usage.model_calls + usage.replayed_calls
@@ -72,14 +76,9 @@ def forget_history(session: Session, blueprint: str) -> None:
     session.cache.delete_key(_key(blueprint))
 
 
-def remember_gate(session: Session, main: Blueprint, flips: Flips, side: Side, usage: Usage) -> None:
+def remember_gate(session: Session, main: Blueprint, verdict: Verdict, side: Side) -> None:
     """`main` is as the gate leaves it, and `side` is the one that ran those files."""
-    prices = _local(session, main.name).priced_by(usage)
-    _remember(
-        session,
-        main,
-        prices._replace(passing=passing_after(flips, side), trials=histories_after(flips, side)),
-    )
+    _remember(session, main, _local(session, main.name).after(verdict, main.name, side))
 
 
 def remember_run(session: Session, blueprint: Blueprint, trials: Sequence[Trial]) -> None:
@@ -124,9 +123,7 @@ def _recorded(record: AuditRecord, blueprint: str, side: Side) -> MainHistory | 
         return None
     if blueprint not in verdict.blueprints:
         return None
-    flips, content = verdict.blueprints[blueprint].flips, record.content_of(blueprint, side)
-    history = MainHistory(record.when, content, passing_after(flips, side), histories_after(flips, side))
-    return history.priced_by(verdict.usage)
+    return MainHistory(record.when, record.content_of(blueprint, side)).after(verdict, blueprint, side)
 
 
 def _given_up(record: AuditRecord, blueprint: str) -> list[str]:

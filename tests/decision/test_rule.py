@@ -176,6 +176,12 @@ def test_code_that_calls_no_service_and_never_varies_is_screened_only_so_long(
     assert (gated.screening.ruled_out, gated.screening.as_deterministic) == (ruled_out, ruled_out != ALL)
 
 
+def test_many_first_trials_leave_room_to_confirm():
+    assert simulate(random.Random(0), [1, 1], [0, 1], rules_for("refactor", trials=100)).codes == [
+        "regression"
+    ]
+
+
 def test_a_discard_spends_nothing_on_screening_where_runs_cost():
     gated = simulate(random.Random(0), [1] * 40, [0] + [1] * 39, rules_for("refactor"))
     assert [len(case.evidence.trials) for case in gated.cases[1:]] == [2] * 39

@@ -85,6 +85,29 @@ def test_history_that_main_contradicts_is_dropped(tmp_path):
     assert histories(kb)["1"][0] == 0
 
 
+def test_a_direct_edit_of_code_is_no_sign_that_it_varies(kb):
+    kb.cli("run")
+    kb.commit(FIX)
+    for name in "ab":
+        gate(kb, kb.candidate({"notes.py": f"# {name}"}, "refactor", name))
+    assert histories(kb)["negative"][1] == 0
+
+
+def test_after_a_confirmed_loss_no_other_blueprint_is_paid_for(empty, model):
+    def both(text):
+        files = {**prompt(text), **cases(1)}
+        return files | {f"/blueprints/other/{path}": content for path, content in files.items()}
+
+    empty.commit(both("ok"))
+    model.script = lambda request: request.system
+    done = gate(empty, empty.candidate(both("no"), "refactor"))
+    assert (done.verdict, list(done.json["blueprints"]), done.json["ruled_out"]) == (
+        ["discard", "regression"],
+        ["demo"],
+        [],
+    )
+
+
 def test_a_suspect_that_stays_open_holds_and_the_same_command_goes_on(empty, model, monkeypatch):
     monkeypatch.setattr(screening, "MOST_RUNS", 7)
     screening._loss_standing.cache_clear()

@@ -66,7 +66,7 @@ def miss_rate(chance, loss, known, draws, stated=0.05):
     """How often one case of 40 is cleared though it has this loss, over the rates that the loss covers."""
     lowest, highest, changed = CHANGES[loss]
     ends = [math.asin(math.sqrt(rate)) for rate in (lowest, highest)]
-    thresholds, missed = Thresholds(stated, loss=40 / 0.025, gain=math.inf, rounds=1), 0
+    thresholds, missed = Thresholds(stated, loss=40 / 0.025, gain=math.inf, allowances=1), 0
     for _ in range(draws):
         rate = math.sin(chance.uniform(*ends)) ** 2  # Jeffreys' prior
         rates, step = {"main": rate, "candidate": changed(rate)}, Step("first")
