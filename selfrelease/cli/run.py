@@ -46,7 +46,7 @@ def command(
             runner = harness.runner(chosen)
             cases = {case.id: case for case in Suite.of(chosen, [runner]).cases}
             trials = harness.run_suite(runner, list(cases.values()))
-        remember_run(session, chosen, trials)
+            remember_run(session, chosen, runner.version, trials)
         if as_json:
             about = {"schema": SCHEMA, "blueprint": chosen.name, "sandbox": session.backend}
             show_json(

@@ -16,6 +16,11 @@ class Version:
     settings: str
     """A hash of the limits, the import roots, the model's endpoint and any files that are missing here."""
 
+    @property
+    def agent(self) -> str:
+        """A hash of what is the same on every machine: the files and the model."""
+        return key_of(self.tree, self.model)[:16]
+
     @cached_property
     def id(self) -> str:
         return key_of(self.tree, self.runtime, self.model, self.settings)[:16]

@@ -6,16 +6,16 @@ from selfrelease.core.trial import Side
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.odds import Passes, contradicts
 from selfrelease.decision.trials import Evidence, passes_in
-from selfrelease.decision.verdict import Comparison
 
 MOST_REMEMBERED = 40
 """Trials of one case. More would tell little, and would outweigh what main does today."""
+FAILURES_CARRIED = 3
+"""Over a release, for each time that the candidate has failed the case too."""
 
 
-def histories_after(comparison: Comparison, side: Side) -> dict[str, Passes]:
-    flips, is_code = comparison.flips, not comparison.rules.calls_services
+def histories_after(flips: Flips, side: Side) -> dict[str, Passes]:
     flipped = {case.id for case in flips.fixed + flips.regressed + flips.unconfirmed}
-    return {case.id: _history_after(case.evidence, side, case.id in flipped, is_code) for case in flips.cases}
+    return {case.id: _history_after(case.evidence, side, case.id in flipped) for case in flips.cases}
 
 
 def passing_after(flips: Flips, side: Side) -> list[str]:
@@ -33,15 +33,15 @@ def passing_after(flips: Flips, side: Side) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _history_after(evidence: Evidence, side: Side, flipped: bool, is_code: bool) -> Passes:
+def _history_after(evidence: Evidence, side: Side, flipped: bool) -> Passes:
     # A replayed trial is in the history already, and a shared one counts for one side.
-    earlier, today = evidence.history, passes_in(each for each in evidence.main if not each.stale)
-    # Code that gives another steady result than it did has been edited. That is no sign that it varies.
-    was_edited = is_code and earlier.plus(today).varies and not (earlier.varies or today.varies)
-    history = _followed_by(Passes() if was_edited else earlier, today)
+    history = _followed_by(evidence.history, passes_in(each for each in evidence.main if not each.stale))
     if side == "main":
         return history
-    return _followed_by(Passes() if flipped else history, evidence.counts.candidate)
+    # A release may have mended the case unseen. Old failures would then excuse a loss of that gain.
+    borne_out = FAILURES_CARRIED * evidence.passes["candidate"].failed
+    carried = _scaled(history, history.runs * borne_out // history.failed) if history.failed else history
+    return _followed_by(Passes() if flipped else carried, evidence.counts.candidate)
 
 
 def _followed_by(history: Passes, today: Passes) -> Passes:

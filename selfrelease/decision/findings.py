@@ -37,10 +37,13 @@ class Findings:
 
 
 def screening_of(flips: Flips, open_cases: Counter[Change], wide_loss: Pool, *, has_lost: bool) -> Screening:
-    """Nothing is ruled out for an unscored case, or for a regression that the policy does not allow."""
-    unknown = [*flips.unscored, *(flips.regressed if has_lost else ())]
-    left = open_cases + Counter({"breaks": len(unknown), "halves": len(unknown)})
-    left["critical"] += sum(case.critical for case in unknown)
+    """Nothing is ruled out while a case is unscored or a suspect, or has regressed beyond the policy."""
+    suspects = (case for case in flips.unconfirmed if case.direction < 0 and not case.waived)
+    unknown = [*flips.unscored, *suspects, *(flips.regressed if has_lost else ())]
+    critical = sum(case.critical for case in unknown)
+    left = open_cases | Counter[Change](
+        {"breaks": len(unknown), "halves": len(unknown), "critical": critical}
+    )
     left["wide-loss"] = len(flips.cases) * (wide_loss.state != "cleared" or bool(unknown))
     if not flips.cases:
         return Screening()

@@ -1,6 +1,7 @@
 """How many runs a gate will take, found by playing the rule through on made-up results."""
 
 import random
+import statistics
 from collections.abc import Callable, Sequence
 
 from selfrelease.core.trial import Side
@@ -8,7 +9,9 @@ from selfrelease.decision.decide import Decision, decide
 from selfrelease.decision.rules import Rules
 from selfrelease.decision.trials import CaseTrials, TrialSummary
 
-MOST_CASES_PLAYED = 100
+MOST_CASES_PLAYED, MOST_PLAYS = 100, 5
+USUAL_PASS_RATE = 0.97
+"""Most cases of a regression suite nearly always pass, so that is the guess where nothing is known."""
 
 
 def play(cases: Sequence[CaseTrials], rules: Rules, passes: Callable[[CaseTrials, Side], bool]) -> Decision:
@@ -22,21 +25,30 @@ def play(cases: Sequence[CaseTrials], rules: Rules, passes: Callable[[CaseTrials
 
 def runs_to_promote(cases: Sequence[CaseTrials], rules: Rules) -> int:
     """For a change that reaches every case, breaks none, and fixes one if it must."""
-    chance = random.Random(0)
-    played = [case.without_trials() for case in chance.sample(cases, min(len(cases), MOST_CASES_PLAYED))]
-    rates = {case.id: _likely_rate(case, chance) for case in played}
+    if not cases:
+        return 0
+    plays = min(max(MOST_CASES_PLAYED // len(cases), 1), MOST_PLAYS)
+    return round(
+        statistics.median(_runs_in_one_play(cases, rules, random.Random(seed)) for seed in range(plays))
+    )
+
+
+def _runs_in_one_play(cases: Sequence[CaseTrials], rules: Rules, chance: random.Random) -> float:
+    some = chance.sample(cases, min(len(cases), MOST_CASES_PLAYED))
+    rates, played = {case.id: _likely_rate(case) for case in some}, [case.without_trials() for case in some]
     fixed = {case.id for case in played if case.added}
-    if rules.must_gain and played:
-        fixed.add(min(played, key=lambda case: (not case.targeted, rates[case.id])).id)
+    if rules.must_gain:
+        worst = min(played, key=lambda case: (not case.targeted, rates[case.id]))
+        worst.targeted = True  # a symptom's cases are not known yet
+        fixed.add(worst.id)
 
     def passes(case: CaseTrials, side: Side) -> bool:
         return side == "candidate" if case.id in fixed else chance.random() < rates[case.id]
 
     play(played, rules, passes)
-    return round(sum(len(case.evidence.trials) for case in played) * len(cases) / max(len(played), 1))
+    return statistics.fmean(len(case.evidence.trials) for case in played) * len(cases)
 
 
-def _likely_rate(case: CaseTrials, chance: random.Random) -> float:
-    """Most cases of a regression suite nearly always pass, so that is the guess where nothing is known."""
-    history = case.evidence.history
-    return history.passed / history.runs if history.runs else chance.betavariate(0.8, 0.2)
+def _likely_rate(case: CaseTrials) -> float:
+    seen = case.evidence.history.plus(case.evidence.on_both_sides)
+    return seen.passed / seen.runs if seen.runs else USUAL_PASS_RATE

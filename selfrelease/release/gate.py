@@ -1,7 +1,7 @@
 """The gate's steps, in order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from selfrelease.audit.history import History
@@ -11,7 +11,9 @@ from selfrelease.core.errors import BudgetError, InputError, OutageError
 from selfrelease.core.text import some_of
 from selfrelease.core.trial import Side
 from selfrelease.decision.decide import decide
+from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import LOSS_CODES, Reason, Rules
+from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Mode, RefusalCount, Verdict, Waiver
 from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
@@ -199,7 +201,7 @@ def _compare(
     touched.candidate.validate()
     refuse_cycles(touched.candidate, candidate.changed)
     intent = candidate.intent if touched.name == candidate.aimed_at else None
-    opened, known = open_gate(session.cache, touched), main_history(session, touched.main)
+    opened = open_gate(session.cache, touched)
     rules = Rules(
         touched.evals.settings.policy,
         intent,
@@ -218,6 +220,8 @@ def _compare(
         loading = load_problems(runners, candidate.changed, touched.evals)
         run = PairedRun(harness, suite, runners, opened.id)
         mark_cases(run.trials, touched, suite, intent, waived_in(verdict, touched.name))
+        _require_a_target(intent, run.trials.values())
+        known = main_history(session, touched.main).about(runners["main"].version)
         mark_history(run.trials, known, earlier.regressed)
         marker = Marker(harness, touched, suite, run.trials, run.log, rules)
         estimate = Estimate(session, touched.name, list(run.trials.values()), rules, known)
@@ -279,6 +283,18 @@ def _require_known_waivers(verdict: Verdict, comparisons: dict[str, Comparison])
     known = {case.id for comparison in comparisons.values() for case in comparison.flips.cases}
     if unknown := [waiver.case for waiver in verdict.waived if waiver.case not in known]:
         raise InputError(f"--waive names no case: {some_of(unknown)}", "Use an id as the report shows it.")
+
+
+def _require_a_target(intent: Intent | None, cases: Iterable[CaseTrials]) -> None:
+    if (
+        intent
+        and intent.targets.declared
+        and not (intent.targets.symptoms or any(case.targeted for case in cases))
+    ):
+        names = some_of([*intent.targets.cases, *intent.targets.tags])
+        raise InputError(
+            f"The intent's targets name no case: {names}", "Use ids or tags as the case files have them."
+        )
 
 
 def _blame_halt(verdict: Verdict, halt: Exception | None) -> Verdict:

@@ -14,6 +14,7 @@ from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
 from selfrelease.core.trial import Side, Trial
+from selfrelease.core.version import Version
 from selfrelease.decision.carry_over import histories_after, passing_after
 from selfrelease.decision.odds import Passes
 from selfrelease.decision.verdict import Usage, Verdict
@@ -28,11 +29,17 @@ class MainHistory(NamedTuple):
     """The cases that main passed last time. A blind one of those is no known failure."""
     trials: Mapping[str, Sequence[int]] = {}
     """Each case's passes and failures."""
+    agent: str | None = None
+    """The `Version.agent` that those trials are of."""
     calls_per_run: float | None = None
     usd_per_call: float | None = None
 
     def of(self, case: str) -> Passes:
         return Passes(*self.trials.get(case, ()))
+
+    def about(self, version: Version) -> "MainHistory":
+        """A commit that no gate saw, or another model, may have changed any pass rate."""
+        return self if self.agent == version.agent else self._replace(trials={}, agent=version.agent)
 
     def without(self, cases: set[str]) -> "MainHistory":
         trials = {case: each for case, each in self.trials.items() if case not in cases}
@@ -40,8 +47,9 @@ class MainHistory(NamedTuple):
 
     def after(self, verdict: Verdict, blueprint: str, side: Side) -> "MainHistory":
         comparison = verdict.blueprints[blueprint]
-        passing, trials = passing_after(comparison.flips, side), histories_after(comparison, side)
-        return self._replace(passing=passing, trials=trials).priced_by(verdict.usage)
+        passing, trials = passing_after(comparison.flips, side), histories_after(comparison.flips, side)
+        agent = comparison.versions[side].agent if comparison.versions else None  # format 1 has none
+        return self._replace(passing=passing, trials=trials, agent=agent).priced_by(verdict.usage)
 
     def priced_by(self, usage: Usage) -> "MainHistory":
         calls = usage.model_calls + usage.replayed_calls
@@ -81,7 +89,7 @@ def remember_gate(session: Session, main: Blueprint, verdict: Verdict, side: Sid
     _remember(session, main, _local(session, main.name).after(verdict, main.name, side))
 
 
-def remember_run(session: Session, blueprint: Blueprint, trials: Sequence[Trial]) -> None:
+def remember_run(session: Session, blueprint: Blueprint, version: Version, trials: Sequence[Trial]) -> None:
     """Notes what main passes, if that is what ran.
 
     A pass of the same files is not forgotten, or a `run` during an outage would make it a known failure.
@@ -93,7 +101,7 @@ def remember_run(session: Session, blueprint: Blueprint, trials: Sequence[Trial]
         return
     if main.digest != blueprint.digest:
         return
-    earlier, results = main_history(session, main), defaultdict(list)
+    earlier, results = main_history(session, main).about(version), defaultdict(list)
     for trial in trials:
         results[trial.case].append(trial.passed)
     passing = {case for case, each in results.items() if any(each)}

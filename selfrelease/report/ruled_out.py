@@ -39,6 +39,11 @@ def sections_of(comparison: Comparison, verdict: Verdict) -> dict[str, list[str]
     if left and verdict.outcome != "promote":
         left = [f"{', '.join(screening.not_ruled_out)}. Only a promotion has to rule these losses out."]
     known = [f"{loss}: {WORDS[loss]}" for loss in ruled_out]
+    replayed = sum(case.evidence.is_unreached and case.evidence.candidate[0].stale for case in flips.cases)
+    if known and replayed:
+        known.append(
+            f"For {counted(replayed, 'case')} this rests on main's stored replies, up to a week old."
+        )
     (left or known).extend(
         [QUICK] if comparison.rules.quick else [DETERMINISTIC] * screening.as_deterministic
     )

@@ -9,7 +9,7 @@ from selfrelease.core.trial import SIDES, Side
 from selfrelease.decision.flips import Flips
 from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.statistics import wilson_interval
-from selfrelease.decision.trials import CaseTrials
+from selfrelease.decision.trials import CaseTrials, tally
 from selfrelease.decision.verdict import Comparison, Effort, RefusalCount, Usage, Verdict
 
 MOST_REFUSALS_SHOWN = 3
@@ -107,7 +107,7 @@ def rate_of(passed: float, total: int) -> str:
 
 def side_lines(comparison: Comparison) -> dict[str, str]:
     lines: dict[str, str] = {
-        side: rate_of(*first_pass(comparison.flips, side)) + _effort_of(comparison.efforts[side])
+        side: f"at first {rate_of(*first_pass(comparison.flips, side))}{_effort_of(comparison.efforts[side])}"
         for side in SIDES
     }
     (before, total), (after, _) = (first_pass(comparison.flips, side, only_unseen=True) for side in SIDES)
@@ -134,10 +134,12 @@ def rollback_lines(rollback: Rollback, limit: int) -> list[str]:
 
 def grounds_of(verdict: Verdict) -> str:
     """Why a promotion is one."""
-    broken = sum(len(comparison.flips.regressed) for comparison in verdict.blueprints.values())
-    safety = (
-        f"Its {broken:,} regressed are waived or within main's policy." if broken else "No case regressed."
-    )
+    broken = [case for comparison in verdict.blueprints.values() for case in comparison.flips.regressed]
+    waived = sum(case.waived for case in broken)
+    excuses = {"waived": waived, "within main's policy": len(broken) - waived}
+    excused = ", and ".join(f"{count:,} {why}" for why, count in excuses.items() if count)
+    safety = f"{counted(len(broken), 'case')} regressed: {excused}." if broken else "No case regressed."
+    safety = "".join(map(_gain_of, verdict.blueprints.values())) + safety
     if verdict.rollback:
         safety = ROLLBACK_GROUNDS[verdict.rollback.evidence]
     elif not verdict.blueprints:
@@ -256,6 +258,19 @@ def duration(seconds: float) -> str:
     if seconds < 0.1:
         return f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
     return f"{seconds:.{int(seconds < 10)}f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def _gain_of(comparison: Comparison) -> str:
+    """The gain that the intent demands, as a sentence."""
+    rules, flips = comparison.rules, comparison.flips
+    if not (rules.intent and rules.must_gain):
+        return ""
+    if flips.fixed:
+        return f"It fixes {counted(len(flips.fixed), 'case')}. "
+    pairs = [pair for case in flips.cases for pair in case.evidence.pairs["gain"]]
+    wins, losses = tally(pairs) if pairs else flips.pooled
+    which = "Its targets" if rules.intent.targets.declared else "Its cases"
+    return f"{which} pass more often as a group: it won {wins:,} pairs of trials, and lost {losses:,}. "
 
 
 def _effort_of(effort: Effort) -> str:

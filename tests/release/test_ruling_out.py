@@ -9,7 +9,7 @@ from selfrelease.decision import screening
 from tests.benchmarks.real_gates import one_gate
 from tests.support.agents import agent, cases, code, prompt
 from tests.support.knowledge_base import FIX, KnowledgeBase
-from tests.support.noisy_agent import Luck, noisy_agent, version
+from tests.support.noisy_agent import Luck, noisy_agent, version, warm_up
 from tests.support.scripted_model import in_turn
 
 ALL = ["breaks", "halves", "wide-loss"]
@@ -52,9 +52,9 @@ def test_a_path_that_the_model_takes_only_sometimes_is_tested(empty, model):
 @pytest.mark.parametrize("rates", [[1, 1, 0], [0.9, 0.5, 0.7, 0.2, 1]], ids=["steady", "noisy"])
 def test_mains_samples_are_bought_once(tmp_path, rates):
     with noisy_agent(tmp_path, Luck(0, {"main": rates})) as kb:
-        first, second = (gate(kb, kb.candidate({"notes.py": f"# {name}"}, "refactor", name)) for name in "ab")
-    assert (first.json["ruled_out"], second.json["ruled_out"]) == (ALL, ALL)
-    assert (first.json["usage"]["model_calls"] > len(rates), second.json["usage"]["model_calls"]) == (True, 0)
+        gates = [gate(kb, kb.candidate({"notes.py": f"# {name}"}, "refactor", name)).json for name in "abcd"]
+    first, *later = (each["usage"]["model_calls"] for each in gates)
+    assert ([each["ruled_out"] for each in gates], first > len(rates), later) == ([ALL] * 4, True, [0] * 3)
 
 
 def test_a_fresh_clone_starts_from_the_trail_and_a_fixed_case_from_its_fix(tmp_path):
@@ -85,12 +85,41 @@ def test_history_that_main_contradicts_is_dropped(tmp_path):
     assert histories(kb)["1"][0] == 0
 
 
-def test_a_direct_edit_of_code_is_no_sign_that_it_varies(kb):
-    kb.cli("run")
-    kb.commit(FIX)
-    for name in "ab":
-        gate(kb, kb.candidate({"notes.py": f"# {name}"}, "refactor", name))
-    assert histories(kb)["negative"][1] == 0
+@pytest.mark.parametrize(("change", "is_kept"), [("a case", True), ("a commit", False), ("the model", False)])
+def test_history_is_dropped_when_main_changes_behind_the_gate(tmp_path, change, is_kept):
+    with noisy_agent(tmp_path, Luck(0, {"main": [1, 0, 1], "a": [1, 0, 1]})) as kb:
+        kb.cli("run")
+        kb.commit({"evals/cases/more.jsonl": [{"id": "more", "input": 2, "expected": "ok"}]})
+        if change == "a commit":
+            kb.commit({"notes.py": "# Anything"})
+        gate(
+            kb,
+            kb.candidate(version("a"), "refactor"),
+            *(["--model", "other"] if change == "the model" else []),
+        )
+    assert histories(kb)["1"] == ([0, 1] if is_kept else None)
+
+
+def test_old_failures_do_not_excuse_the_loss_of_a_gain_that_went_unseen(tmp_path):
+    with noisy_agent(tmp_path, Luck(0, {"main": [0.5, 1], "a": [1, 1], "b": [0.5, 1]})) as kb:
+        warm_up(kb, 20)
+        assert gate(kb, kb.candidate(version("a"), "refactor", "a")).flips["fixed"] == []
+        assert gate(kb, kb.candidate(version("b"), "refactor", "b")).flips["regressed"] == ["0"]
+    assert histories(kb)["0"][1] == 0
+
+
+def test_a_promotion_names_its_gain_and_what_rests_on_stored_replies(tmp_path):
+    with noisy_agent(tmp_path, Luck(0, {"main": [0, 1], "a": [0.55, 1]})) as kb:
+        fix = kb.cli("gate", kb.candidate(version("a"), intent="targets: {cases: ['0']}"))
+        comment = kb.cli("gate", kb.candidate({"notes.py": "# More"}, "refactor", "comment"))
+    assert re.search("It fixes 1 case|Its targets pass more often", fix.out.splitlines()[1])
+    assert "For 2 cases this rests on main's stored replies" in comment.out
+
+
+def test_targets_that_name_no_case_are_an_error_and_lose_no_branch(kb):
+    branch = kb.candidate(FIX, intent="targets: {cases: [negatve]}")
+    assert "name no case: negatve" in gate(kb, branch).complaint
+    assert branch in kb.refs()
 
 
 def test_after_a_confirmed_loss_no_other_blueprint_is_paid_for(empty, model):
