@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from selfrelease.decision.verdict import Usage, Verdict
+from selfrelease.report.ruled_out import in_short
 from selfrelease.report.terminal import headline
 from selfrelease.report.text import cost_of, one_line, shown_value, side_lines, summary_of
 
@@ -20,6 +21,8 @@ def round_lines(
     rows = [("edits", ", ".join(edits)), ("targets", ", ".join(verdict.intent.targets.symptoms))]
     for comparison in verdict.blueprints.values():
         rows += [("flips", summary_of(comparison.flips)), *side_lines(comparison).items()]
+        if verdict.outcome == "promote":
+            rows.append(("ruled out", in_short(comparison)))
     rows += [
         ("proposing", cost_of(proposing)),
         *([("gating", cost_of(verdict.usage))] if verdict.sandbox else []),

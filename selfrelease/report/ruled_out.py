@@ -44,14 +44,22 @@ def sections_of(comparison: Comparison, verdict: Verdict) -> dict[str, list[str]
         known.append(
             f"For {counted(replayed, 'case')} this rests on main's stored replies, up to a week old."
         )
-    (left or known).extend(
-        [QUICK] if comparison.rules.quick else [DETERMINISTIC] * screening.as_deterministic
-    )
+    (left or known).extend(_why_no_more(comparison))
     sections = {
         f"{heading} (each is missed at most {100 * comparison.rules.policy.miss_rate:g}% of the time)": known,
         "Not ruled out": left,
     }
     return {title: lines for title, lines in sections.items() if lines}
+
+
+def in_short(comparison: Comparison) -> str:
+    screening = comparison.screening
+    left = f"; not {', '.join(screening.not_ruled_out)}" if screening.not_ruled_out else ""
+    return " ".join([f"{', '.join(screening.ruled_out) or 'nothing'}{left}.", *_why_no_more(comparison)])
+
+
+def _why_no_more(comparison: Comparison) -> list[str]:
+    return [QUICK] if comparison.rules.quick else [DETERMINISTIC] * comparison.screening.as_deterministic
 
 
 def still_open(decision: Decision) -> str:

@@ -27,6 +27,7 @@ def test_a_fault_in_the_code_goes_through_a_discard_and_then_a_release(agent, mo
     assert done.code == 0
     assert "Round 1  DISCARD " in done.out
     assert "Round 2  PROMOTE " in done.out
+    assert "ruled out  breaks, halves, wide-loss.\n" in done.out
     assert "Stopped, nothing-fails" in done.out
     assert agent.git("show", "demo/v1:blueprints/demo/agent.py") + "\n" == MENDED
 
@@ -46,6 +47,11 @@ def test_an_agent_that_passes_nothing_is_not_stuck_on_a_useless_candidate(agent,
     agent.commit({"agent.py": "answer = str\n"})
     model.script = engine(rewriting("answer = repr\n", MENDED))
     assert outcomes(evolve(agent)) == ["discard", "promote", "nothing-fails"]
+
+
+def test_a_quick_run_says_what_it_leaves_open(agent, model):
+    model.script = engine(rewriting(MENDED))
+    assert "not halves, wide-loss. This was a quick gate" in agent.cli("evolve", "--quick").out
 
 
 def test_the_same_tree_is_never_gated_twice(agent, model):
