@@ -15,8 +15,10 @@ from selfrelease.decision.screening import State, loss_limits
 from selfrelease.decision.statistics import Table, fisher_p, mantel_haenszel_p, tarone_level
 from selfrelease.decision.trials import CaseTrials, tally
 
-SUSPECT_ODDS, CRITICAL_SUSPECT_ODDS = 20, 5
+SUSPECT_ODDS = 20
 """A change with these odds, which the trials cannot confirm, is too likely to pass for noise."""
+STRICT_SUSPECT_ODDS = 5
+"""For a critical case, and for one of which the candidate has fewer trials than the base."""
 
 
 def recorded_findings(cases: Sequence[CaseTrials], rules: Rules) -> tuple[Findings, list[str]]:
@@ -80,7 +82,7 @@ def _pool(cases: Sequence[CaseTrials], change: Change, direction: int, policy: P
 def _is_suspect(case: CaseTrials, policy: Policy) -> bool:
     changes = loss_limits(policy.miss_rate, critical=case.critical) if case.direction < 0 else ["mends"]
     main, candidate = case.evidence.passes.values()
-    needed = CRITICAL_SUSPECT_ODDS if case.critical else SUSPECT_ODDS
+    needed = STRICT_SUSPECT_ODDS if case.critical or candidate.runs < main.runs else SUSPECT_ODDS
     if case.direction < 0 and main.runs < candidate.runs:
         needed = 1  # a base that was hardly run must not excuse the candidate's failures
     return any(log_odds(change, case.evidence.counts) >= math.log(needed) for change in changes)

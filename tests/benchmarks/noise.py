@@ -108,7 +108,8 @@ def main():
         "--only", default="", metavar="TEXT", help="the truths that have this text, or `misses`"
     )
     given, missed = parser.parse_args(), []
-    print("| Truth |", " | ".join(SUITES), "|\n" + "|---" * (len(SUITES) + 1) + "|")
+    if any(given.only in truth for truth in TRUTHS):
+        print("| Truth |", " | ".join(SUITES), "|\n" + "|---" * (len(SUITES) + 1) + "|")
     with multiprocessing.Pool() as pool:
         for truth in (each for each in TRUTHS if given.only in each):
             cells = [(truth, suite, given.cases, given.gates, given.seed, given.quick) for suite in SUITES]

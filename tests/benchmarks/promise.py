@@ -7,6 +7,8 @@ verdicts must keep to the stated rates. On a miss it prints the histories that l
 """
 
 import argparse
+import itertools
+import multiprocessing
 import sys
 import tempfile
 from pathlib import Path
@@ -21,14 +23,22 @@ def cell(gates):
     return f"{wrong} of {len(gates)} ({held} held)"
 
 
+def one_history(condition, number):
+    with tempfile.TemporaryDirectory() as scratch:
+        return play(Path(scratch), condition, number, CANDIDATES)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--histories", type=int, default=12, metavar="N", help="for each condition")
-    gates = {condition: [] for condition in CONDITIONS}
-    for number in range(parser.parse_args().histories):
-        for condition in CONDITIONS:
-            with tempfile.TemporaryDirectory() as scratch:
-                gates[condition] += play(Path(scratch), condition, number, CANDIDATES)
+    numbers = range(parser.parse_args().histories)
+    with multiprocessing.Pool() as pool:
+        gates = {
+            condition: [
+                *itertools.chain(*pool.starmap(one_history, [(condition, each) for each in numbers], 1))
+            ]
+            for condition in CONDITIONS
+        }
 
     print(
         "| wrong verdicts, by truth |", " | ".join(CONDITIONS), "|\n" + "|---" * (len(CONDITIONS) + 1) + "|"

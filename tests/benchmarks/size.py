@@ -187,7 +187,9 @@ def long_traces(folder):
         kb = KnowledgeBase.create(folder / str(size))
         kb.commit({"prompts/system.md": "Think.", "evals/cases/all.jsonl": _prose_cases(prose, TRACED_CASES)})
         with _scripted(think):
-            timing, _ = _promote(kb, kb.candidate({"prompts/system.md": "Ponder."}, "refactor"), TRACED_CASES)
+            timing, _ = _promote(
+                kb, kb.candidate({"prompts/system.md": "Ponder."}, "refactor"), TRACED_CASES, "--quick"
+            )
         recorded = _record_bytes(kb)
         assert recorded > 2 * TRACED_CASES * size
         print(
@@ -211,9 +213,9 @@ def _scripted(script):
             yield
 
 
-def _promote(kb, branch, cases):
+def _promote(kb, branch, cases, *flags):
     """Gives the gate's timing and its usage."""
-    timing = selfrelease(kb.folder, "gate", "--json", branch)
+    timing = selfrelease(kb.folder, "gate", "--json", branch, *flags)
     verdict = json.loads(timing.out)
     assert verdict["blueprints"]["demo"]["stable_pass"] == cases
     return timing, verdict["usage"]

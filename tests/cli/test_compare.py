@@ -122,6 +122,7 @@ def test_repeated_trials_tell_a_flip_from_noise(compare):
         ("PP", "FF", ["hold", "undecided"]),
         ("P" * 10, "FFF", ["discard", "regression"]),
         ("P" * 10, "PPP", ["promote"]),
+        ("PP", "F", ["hold", "undecided"]),
         ("PPP", "F" * 28 + "PP", ["discard", "regression"]),
         ("P", "PFFPFPFF", ["hold", "undecided"]),
     ],

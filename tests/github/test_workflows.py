@@ -123,11 +123,12 @@ def test_a_credential_holds_the_release_until_a_person_clears_it(kb, api):
 def test_mains_replies_are_not_bought_again_by_the_next_run(empty, api, model):
     empty.commit({"prompts/system.md": "One.", "evals/cases/a.jsonl": [{"input": "a", "expected": "ok"}]})
     _, actions = on_github(empty, api)
-    for name in ("two", "three"):
-        event = pushed(empty, {"prompts/system.md": name}, name, kind="refactor")
+    for name, files in {"two": {"prompts/system.md": "two"}, "three": {"notes.py": "# Three."}}.items():
+        bought = len(model.requests)
+        event = pushed(empty, files, name, kind="refactor")
         assert codes(actions.run("release", "workflow_run", event)) == [0, 0]
         empty.git("pull", "-q", "origin", "main")
-    assert [request.system for request in model.requests] == ["One.", "two", "three"]
+    assert (len(model.requests), empty.path("notes.py").exists()) == (bought, True)
 
 
 def test_evolve_releases_from_a_job_that_cannot_write(empty, api, model):
