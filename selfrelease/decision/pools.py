@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from selfrelease.decision.odds import Change, log_sum, most_telling, pooled_log_odds
+from selfrelease.decision.odds import Change, Passes, log_sum, most_telling, pooled_log_odds
 from selfrelease.decision.screening import MOST_RUNS, State, Step
 from selfrelease.decision.statistics import sign_e_value
 from selfrelease.decision.trials import CaseTrials, Evidence, Stage, Tally, tally
@@ -68,14 +68,24 @@ def pool_of(members: Iterable[CaseTrials], all_cases: Iterable[CaseTrials], ques
     is_suspect = is_promising and odds >= math.log(SUSPECT_ODDS)
     steps = _steps(with_room, question, most_runs, in_pairs=is_suspect or question.pairs_at_once)
     if is_promising and not steps:
-        return Pool("undecided", pairs)
+        # A gain that only history speaks for is none: main has got better too.
+        is_open = question.direction < 0 or _log_odds(with_room, question, today=True) >= math.log(
+            PROMISING_ODDS
+        )
+        return Pool("undecided" if is_open else "cleared", pairs)
     return Pool("suspect" if is_suspect else "open", pairs, steps)
 
 
-def _log_odds(alike: Mapping[Evidence, list[CaseTrials]], question: Question) -> float:
+def _log_odds(
+    alike: Mapping[Evidence, list[CaseTrials]], question: Question, *, today: bool = False
+) -> float:
+    """`today` leaves history out."""
+    counted = [
+        (each.counts._replace(history=Passes()) if today else each.counts, len(alike[each])) for each in alike
+    ]
     return question.head_start + log_sum(
         *(
-            math.log(weight) + sum(pooled_log_odds(change, each.counts) * len(alike[each]) for each in alike)
+            math.log(weight) + sum(pooled_log_odds(change, counts) * cases for counts, cases in counted)
             for change, weight in question.changes.items()
         )
     )

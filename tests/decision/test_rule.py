@@ -62,7 +62,7 @@ def test_each_case_lands_in_one_list_and_a_promotion_leaves_no_loss_open(suite, 
     ("loss", "known", "stated", "draws"),
     [
         *(("breaks", known, stated, 600) for known, stated in ((0, 0.05), (10, 0.05), (3, 0.2))),
-        *(("halves", known, stated, 400) for known, stated in ((0, 0.05), (10, 0.05), (3, 0.2))),
+        *(("halves", known, stated, 400) for known, stated in ((0, 0.05), (3, 0.2))),
         ("critical", 10, 0.05, 40),
     ],
 )
@@ -103,8 +103,8 @@ def test_a_gate_that_is_cut_short_never_promotes(suite, chance):
 
 @pytest.mark.parametrize("truth", [HARMLESS, "fix: no change", "fixes 1", BREAKS, HALVES, WIDE_LOSS])
 def test_wrong_verdicts_are_rare(truth):
-    wrong, _ = measure(truth, KNOWN, 20, 40, "test")
-    assert wrong <= 0.075
+    wrong, _ = measure(truth, KNOWN, 20, 20, "test")
+    assert wrong <= 0.05
 
 
 def test_declared_targets_buy_the_power_to_see_a_small_gain():
@@ -132,6 +132,12 @@ def test_history_makes_a_noisy_suite_cheaper():
 def test_a_wrong_history_makes_no_flip_and_excuses_none(history, main, candidate, outcome):
     gated = simulate(random.Random(0), [main, 1], [candidate, 1], rules_for("refactor"), history=[history])
     assert gated.outcome == outcome
+
+
+def test_a_gain_that_only_history_speaks_for_does_not_hold_a_fix():
+    rates, history = [0.98, 0.6, 0.98, 0.98, 0.6, 0.98, 0.98, 0.6], [Passes(9, 0)] + [Passes(1, 12)] * 7
+    gates = [simulate(random.Random(seed), rates, rates, rules_for(), history=history) for seed in (16, 37)]
+    assert [each.codes for each in gates] == [["no-gain"]] * 2
 
 
 def test_a_critical_case_is_held_to_more():

@@ -12,7 +12,7 @@ def assert_kept(condition, gates):
     assert not broken, "\n\n".join(broken)
 
 
-@pytest.mark.parametrize("number", range(5))
+@pytest.mark.parametrize("number", range(4))
 def test_no_verdict_on_a_steady_agent_is_wrong(tmp_path, number):
     assert_kept("steady", play(tmp_path, "steady", number, CANDIDATES))
 

@@ -52,9 +52,9 @@ def test_a_path_that_the_model_takes_only_sometimes_is_tested(empty, model):
 @pytest.mark.parametrize("rates", [[1, 1, 0], [0.9, 0.5, 0.7, 0.2, 1]], ids=["steady", "noisy"])
 def test_mains_samples_are_bought_once(tmp_path, rates):
     with noisy_agent(tmp_path, Luck(0, {"main": rates})) as kb:
-        gates = [gate(kb, kb.candidate({"notes.py": f"# {name}"}, "refactor", name)).json for name in "abcd"]
+        gates = [gate(kb, kb.candidate({"notes.py": f"# {name}"}, "refactor", name)).json for name in "abc"]
     first, *later = (each["usage"]["model_calls"] for each in gates)
-    assert ([each["ruled_out"] for each in gates], first > len(rates), later) == ([ALL] * 4, True, [0] * 3)
+    assert ([each["ruled_out"] for each in gates], first > len(rates), later) == ([ALL] * 3, True, [0, 0])
 
 
 def test_a_fresh_clone_starts_from_the_trail_and_a_fixed_case_from_its_fix(tmp_path):

@@ -32,7 +32,7 @@ function details(each) {
     ["expected", each.expected],
     ...sides.map(([name, answer]) => [name, answer.text]),
     ["difference", difference && element("pre", "", ...difference)],
-    ["trials (P passed, F failed)", each.trials],
+    ["trials", `${each.trials}\n(P passed, F failed)`],
     ["fault", each.fault],
     ["outputs", !each.main && !each.fault && "not on this page, but in the audit record"],
     ...sides.map(([name, answer]) => [`${name} trace`, answer.trace.length && trace(answer.trace)]),
