@@ -267,7 +267,8 @@ class History:
         right &= self.world.noisy or self._are_true(done.flips, candidate)
         said = " ".join(f"[{each['code']}] {each['message']}" for each in done.json["reasons"])
         self._steps[-1] += f": {outcome} {said} (truth: {truth}){'' if right else '  <- WRONG'}"
-        self.gates.append(Gated(truth, outcome, not right, "\n".join(self._steps)))
+        ending = "undecided" if reasons == ["undecided"] else outcome  # noise can cause that hold, at a rate
+        self.gates.append(Gated(truth, ending, not right, "\n".join(self._steps)))
 
         moves_main = outcome == "promote" and not dry_run
         assert (done.code, self.kb.tip() != before) == (EXIT_CODES[outcome], moves_main), self.gates[-1].story
