@@ -38,6 +38,8 @@ class Findings:
 
 def screening_of(flips: Flips, open_cases: Counter[Change], wide_loss: Pool, *, has_lost: bool) -> Screening:
     """Nothing is ruled out while a case is unscored or a suspect, or has regressed beyond the policy."""
+    if not flips.cases:
+        return Screening()
     suspects = (case for case in flips.unconfirmed if case.direction < 0 and not case.waived)
     unknown = [*flips.unscored, *suspects, *(flips.regressed if has_lost else ())]
     critical = sum(case.critical for case in unknown)
@@ -45,7 +47,5 @@ def screening_of(flips: Flips, open_cases: Counter[Change], wide_loss: Pool, *, 
         {"breaks": len(unknown), "halves": len(unknown), "critical": critical}
     )
     left["wide-loss"] = len(flips.cases) * (wide_loss.state != "cleared" or bool(unknown))
-    if not flips.cases:
-        return Screening()
     still_open = {loss: left[loss] for loss in (*LOSSES, "critical") if left[loss]}
     return Screening([loss for loss in LOSSES if loss not in still_open], still_open)

@@ -5,7 +5,7 @@ prior. Odds only choose what to run, and clear a case. They confirm nothing: see
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
@@ -39,6 +39,11 @@ _REMEMBERED = 1 << 16
 class Passes(NamedTuple):
     passed: int = 0
     failed: int = 0
+
+    @classmethod
+    def of(cls, results: Sequence[bool | None]) -> "Passes":
+        """An unscored result counts as neither."""
+        return cls(results.count(True), results.count(False))
 
     @property
     def runs(self) -> int:

@@ -70,7 +70,7 @@ def loss_standing(case: CaseTrials, thresholds: Thresholds) -> Standing:
 def _loss_standing(evidence: Evidence, thresholds: Thresholds, critical: bool, repeat: bool) -> Standing:
     limits = loss_limits(thresholds.miss_rate, critical=critical)
     if e_value(evidence.pairs["fresh"], CRITICAL_BETS if critical else BETS) >= thresholds.loss:
-        return Standing("confirmed", not_ruled_out=tuple(limits))
+        return Standing("confirmed")
     most_runs = (MOST_CRITICAL_RUNS if critical else MOST_RUNS) * thresholds.allowances
     # History never excuses a failure.
     must_see_main = evidence.main_is_stale and evidence.has_a_failure

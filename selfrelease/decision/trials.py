@@ -64,8 +64,7 @@ def tally(pairs: Iterable[Pair]) -> Tally:
 
 
 def passes_in(trials: Iterable[TrialSummary]) -> Passes:
-    results = [each.passed for each in trials]
-    return Passes(results.count(True), results.count(False))
+    return Passes.of([each.passed for each in trials])
 
 
 class Evidence:
@@ -83,14 +82,16 @@ class Evidence:
 
     @cached_property
     def counts(self) -> Counts:
-        own = (passes_in(each for each in side if not each.shared) for side in (self.main, self.candidate))
+        main, candidate = (
+            passes_in(each for each in side if not each.shared) for side in (self.main, self.candidate)
+        )
         shared = passes_in(each for each in self.candidate if each.shared)
         # A stored sample became history when it first ran, and must not count twice.
         replayed = passes_in(each for each in self.main if each.stale)
         history = Passes(
             *(max(known - again, 0) for known, again in zip(self.history, replayed, strict=True))
         )
-        return Counts(next(own), next(own), shared, history)
+        return Counts(main, candidate, shared, history)
 
     @cached_property
     def may_replay_more(self) -> bool:
@@ -256,8 +257,8 @@ class CaseTrials:
 
     def passes_on(self, side: Side) -> Passes:
         """Where main was not seen afresh, its replayed first pass is all there is to show."""
-        passes, first = self.evidence.passes[side], self.evidence.first_results[side]
-        return passes if passes.runs else Passes(first.count(True), first.count(False))
+        passes = self.evidence.passes[side]
+        return passes if passes.runs else Passes.of(self.evidence.first_results[side])
 
     def mostly_passes(self, side: Side) -> bool:
         passed, failed = self.passes_on(side)

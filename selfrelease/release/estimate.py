@@ -28,7 +28,6 @@ class Estimate:
         knows_more = not self._known.calls_per_run or (measured.usd_per_call and not self._known.usd_per_call)
         if measured.calls_per_run and knows_more:
             self._say(measured)
-        self._known = measured
 
     def _say(self, known: MainHistory) -> None:
         runs = runs_to_promote(self._cases, self._rules)

@@ -106,7 +106,7 @@ def remember_run(session: Session, blueprint: Blueprint, version: Version, trial
         results[trial.case].append(trial.passed)
     passing = {case for case, each in results.items() if any(each)}
     passing.update(earlier.passing if earlier.content == main.content_key else ())
-    now = {case: Passes(each.count(True), each.count(False)) for case, each in results.items()}
+    now = {case: Passes.of(each) for case, each in results.items()}
     longer = {case: each for case, each in now.items() if each.runs > earlier.of(case).runs}
     known = earlier._replace(passing=list(passing), trials={**earlier.trials, **longer})
     _remember(session, main, known.priced_by(session.usage()))
