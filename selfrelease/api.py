@@ -10,10 +10,10 @@ from typing import Any, Literal, Self
 
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError, ToolError
-from selfrelease.extend.propose import propose_function
-from selfrelease.extend.requirement import Request
 from selfrelease.git.repository import Repository
-from selfrelease.improve.propose import Task, propose_fix
+from selfrelease.proposers.agentdevel.propose import Task, propose_fix
+from selfrelease.proposers.selfevolve.propose import propose_function
+from selfrelease.proposers.selfevolve.requirement import Request
 from selfrelease.release.gate import Grants, gate
 from selfrelease.report.as_json import verdict_json
 from selfrelease.runner.progress import Progress

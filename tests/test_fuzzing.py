@@ -15,12 +15,13 @@ from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
 from selfrelease.core.trace import ToolCall
 from selfrelease.decision.policy import Intent
-from selfrelease.extend.checks import Check
-from selfrelease.extend.requirement import Requirement, Statement
-from selfrelease.extend.source import module_from
-from selfrelease.extend.written_tests import tests_from as pytest_tests_from
 from selfrelease.llm.parsing import parse_shape
 from selfrelease.llm.replies import Reply, content_of
+from selfrelease.proposers.selfevolve.checks import Check
+from selfrelease.proposers.selfevolve.pytest_modules import modules_of
+from selfrelease.proposers.selfevolve.pytest_modules import tests_from as pytest_tests_from
+from selfrelease.proposers.selfevolve.requirement import Requirement, Statement
+from selfrelease.proposers.selfevolve.source import module_from
 from selfrelease.release.result_files import read_results
 from selfrelease.sandbox.fork_server import ForkServer
 
@@ -221,7 +222,7 @@ def test_what_a_model_writes(text, more):
     readers = (
         lambda: module_from(text + more, "f"),
         lambda: Check.parse(text, "model").as_test(),
-        lambda: pytest_tests_from(text + more, "f", {})[0].as_test(),
+        lambda: "".join(modules_of("f", pytest_tests_from(text + more, "f"))) or "pass",
         lambda: Requirement.stated(parse_shape(statement, Statement)).signature + ": ...",
     )
     for read in readers:

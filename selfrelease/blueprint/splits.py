@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from selfrelease.blueprint.case_files import input_columns, read_cases, read_rows
@@ -38,25 +38,27 @@ def split_file(
 ) -> tuple[str, bytes, bytes]:
     """Gives a file name, the development cases and the sealed ones. Each answer is sealed in proportion."""
     cases = list(read_cases(name, content, columns))
-    rows = [row for _, row in read_rows(name, content, input_columns(columns))]
     answers = {input_key(case): as_json(case.expected) for case in cases}
     ordered = sorted(answers, key=lambda key: (answers[key], key))
     sealed = {key for place, key in enumerate(ordered) if int((place + 1) * share) > int(place * share)}
     if not sealed:
         raise InputError(f"{name} has too few cases to seal {share:.0%} of them", "Leave out --holdout.")
-    file = PurePosixPath(name)
-    is_table = file.suffix.lower() in TABLES
+    suffix, development = rows_where(name, content, columns, lambda case: input_key(case) not in sealed)
+    _, held_out = rows_where(name, content, columns, lambda case: input_key(case) in sealed)
+    return PurePosixPath(name).with_suffix(suffix).name, development, held_out
 
-    def part(is_sealed: bool) -> bytes:
-        chosen = [
-            row for row, case in zip(rows, cases, strict=True) if (input_key(case) in sealed) == is_sealed
-        ]
-        if not is_table:
-            return "".join(as_json(row) + "\n" for row in chosen).encode()
-        text = io.StringIO()  # a table stays one, since its cells are read differently from JSON's values
+
+def rows_where(
+    name: str, content: bytes, columns: Mapping[str, str], keep: Callable[[Case], bool]
+) -> tuple[str, bytes]:
+    """Some of a file's cases as a new file: its suffix, and its content, which is empty if none is kept."""
+    rows = [row for _, row in read_rows(name, content, input_columns(columns))]
+    chosen = [row for row, case in zip(rows, read_cases(name, content, columns), strict=True) if keep(case)]
+    if PurePosixPath(name).suffix.lower() not in TABLES:
+        return ".jsonl", "".join(as_json(row) + "\n" for row in chosen).encode()
+    text = io.StringIO()  # a table stays one, since its cells are read differently from JSON's values
+    if chosen:
         writer = csv.DictWriter(text, list(max(rows, key=len)), lineterminator="\n")
         writer.writeheader()
         writer.writerows(chosen)
-        return text.getvalue().encode()
-
-    return file.with_suffix(".csv" if is_table else ".jsonl").name, part(False), part(True)
+    return ".csv", text.getvalue().encode()

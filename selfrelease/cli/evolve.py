@@ -17,13 +17,15 @@ from selfrelease.cli.options import (
     start_folder,
     work_options,
 )
+from selfrelease.cli.proposer_option import proposer_flags, proposer_options
 from selfrelease.cli.review import review_candidate
 from selfrelease.core.text import counted
 from selfrelease.decision.verdict import Usage
-from selfrelease.improve.attempts import Attempt
-from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
-from selfrelease.improve.propose import Task
-from selfrelease.improve.stopping import Stop
+from selfrelease.proposers.agentdevel.attempts import Attempt
+from selfrelease.proposers.agentdevel.evolve import PAUSES, ROUNDS, Evolution
+from selfrelease.proposers.agentdevel.propose import Task
+from selfrelease.proposers.agentdevel.stopping import Stop
+from selfrelease.proposers.command import Command
 from selfrelease.release.handover import hand_over
 from selfrelease.report.as_json import SCHEMA, usage_json, verdict_json
 from selfrelease.report.rounds import round_lines
@@ -47,6 +49,7 @@ from selfrelease.runner.session import Options
     type=click.Path(path_type=Path),
     help="Also save the run, for `apply --push` elsewhere.",
 )
+@proposer_options
 @scope_option
 @blueprint_option
 @json_option
@@ -56,6 +59,7 @@ def command(
     rounds: int,
     review: bool,
     out: Path | None,
+    proposer: Command | None,
     scope: tuple[str, ...],
     blueprint: str | None,
     as_json: bool,
@@ -73,7 +77,10 @@ def command(
 
     with open_session(options) as session:
         evolution = Evolution(
-            session, Task(blueprint, scope, rounds), show_round, review_candidate if review else None
+            session,
+            Task(blueprint, scope, rounds, proposer),
+            show_round,
+            review_candidate if review else None,
         )
         stop, usage = evolution.run(), session.usage()
         sealed = session.project.blueprint_on_main(blueprint)[1].has_holdout
@@ -114,6 +121,7 @@ def _next_step(evolution: Evolution, stop: Stop, *, sealed: bool) -> list[str]:
     if stop.code in PAUSES:
         flags = ["--rounds", str(task.attempts)] if task.attempts != ROUNDS else []
         flags += ["--review"] if evolution.review else []
+        flags += proposer_flags(task.command)
         flags += [word for glob in task.scope for word in ("--scope", glob)]
         return [*program(), "evolve", *chosen, *flags, *flags_of(evolution.session.options)]
     if evolution.releases and sealed:

@@ -19,15 +19,17 @@ from selfrelease.cli.options import (
     scope_option,
     work_options,
 )
+from selfrelease.cli.proposer_option import proposer_options
 from selfrelease.cli.review import confirm_real_calls, show_candidate, show_function
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import counted, some_of
 from selfrelease.decision.policy import Intent, Kind
-from selfrelease.extend.pipeline import ITERATIONS
-from selfrelease.extend.propose import ProposedFunction, propose_function
-from selfrelease.extend.requirement import Request
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.improve.propose import Task, propose_fix
+from selfrelease.proposers.agentdevel.propose import Task, propose_fix
+from selfrelease.proposers.command import Command
+from selfrelease.proposers.selfevolve.pipeline import ITERATIONS
+from selfrelease.proposers.selfevolve.propose import ProposedFunction, delegate_request, propose_function
+from selfrelease.proposers.selfevolve.requirement import Request
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.proposal import from_worktree
 from selfrelease.report.text import cost_of
@@ -61,6 +63,7 @@ from selfrelease.toolbox.from_usage import propose_from_usage
     type=KINDS,
     help="A fix (the default) or a feature must gain. A refactor need only break nothing.",
 )
+@proposer_options
 @scope_option
 @not_secret_option
 @blueprint_option
@@ -75,6 +78,7 @@ def command(
     yes: bool,
     message: str | None,
     kind: Kind | None,
+    proposer: Command | None,
     scope: tuple[str, ...],
     not_secret: tuple[str, ...],
     blueprint: str | None,
@@ -84,8 +88,13 @@ def command(
 
     With a REQUEST, a model writes the function test-first. With --from-worktree, the candidate is your edits.
     With --from-usage, a model mends a tool. Otherwise, it diagnoses main's failures and writes a fix.
+    With --proposer, your command does the REQUEST or writes the fix.
     """
-    _refuse_mixed_modes(request is not None, edits, bool(name or example), bool(message or kind), bool(scope))
+    _refuse_mixed_modes(
+        request is not None, edits, bool(name or example), bool(message or kind), bool(scope and not proposer)
+    )
+    if proposer and (edits or from_usage):
+        raise InputError("--proposer goes with neither --from-worktree nor --from-usage", "Leave one out.")
     if yes and not from_usage:
         raise InputError("--yes answers the question that --from-usage asks", "Leave it out.")
     wanted = None if request is None else Request.of(request, name, example)
@@ -107,7 +116,11 @@ def command(
             Intent(kind=kind or "fix", summary=message or "", scope=list(scope)), blueprint, not_secret
         )
     elif wanted is None:
-        branch = _propose_fix(Task(blueprint, scope), options)
+        branch = _propose_fix(Task(blueprint, scope, command=proposer), options)
+    elif proposer:
+        with open_session(options) as session:
+            branch = delegate_request(session, wanted, blueprint, proposer, scope)
+            show_candidate(Candidate.pin(session.project, branch))
     else:
         branch = _propose_function(
             lambda session: propose_function(session, wanted, blueprint, iterations), options

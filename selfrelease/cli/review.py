@@ -9,24 +9,24 @@ from selfrelease.blueprint import layout
 from selfrelease.cli.console import show
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.core.text import counted
-from selfrelease.extend.pipeline import Accepted
-from selfrelease.extend.propose import ProposedFunction
-from selfrelease.extend.written_tests import WrittenTest
 from selfrelease.git.diffs import patch_between
-from selfrelease.improve.attempts import PlanNote
-from selfrelease.improve.evolve import UnreviewedError
+from selfrelease.proposers.agentdevel.attempts import PlanNote
+from selfrelease.proposers.agentdevel.evolve import UnreviewedError
+from selfrelease.proposers.selfevolve.pipeline import Accepted
+from selfrelease.proposers.selfevolve.propose import ProposedFunction
+from selfrelease.proposers.selfevolve.pytest_modules import WrittenTest
 from selfrelease.release.candidate import Candidate
 from selfrelease.report.function import function_lines
 from selfrelease.report.rounds import patch_lines
 from selfrelease.report.text import one_line, plain_lines
 
 
-def show_candidate(candidate: Candidate, plan: PlanNote) -> None:
+def show_candidate(candidate: Candidate, plan: PlanNote | None = None) -> None:
     patch = patch_between(*(side.where(layout.is_runtime) for side in (candidate.before, candidate.after)))
+    account = {"cause": plan.cause if plan else "", "targets": ", ".join(candidate.intent.targets.symptoms)}
     lines = [
         Text(f"{one_line(candidate.branch)}: {one_line(candidate.intent.summary)}", "bold"),
-        Text(f"  cause: {one_line(plan.cause)}"),
-        Text(f"  targets: {one_line(', '.join(candidate.intent.targets.symptoms))}"),
+        *(Text(f"  {label}: {one_line(text)}") for label, text in account.items() if text),
     ]
     show([*lines, *patch_lines(patch)], err=True)
 

@@ -1,4 +1,4 @@
-"""The product's own use of a model: one fresh call a role, checked before anything relies on it."""
+"""The product's own use of a model: each call masked, recorded, and checked before anything relies on it."""
 
 import contextlib
 import re
@@ -11,7 +11,7 @@ from selfrelease.core.errors import InputError, SelfreleaseError
 from selfrelease.core.scrubber import Scrubber
 from selfrelease.core.text import clip
 from selfrelease.llm.budget import Budget
-from selfrelease.llm.parsing import ShapeT, parse_shape
+from selfrelease.llm.parsing import Shape, ShapeT, parse_shape
 from selfrelease.llm.prompts import Messages
 from selfrelease.llm.provider import Endpoint, Provider
 from selfrelease.llm.replies import Content
@@ -56,10 +56,12 @@ class Engine:
         scrubber: Scrubber | None = None,
         holds_a_credential: Callable[[bytes], bool] = lambda text: False,
     ) -> None:
-        self._mask, self._holds_a_credential = (scrubber or Scrubber()).mask, holds_a_credential
+        self.mask, self._holds_a_credential = (scrubber or Scrubber()).mask, holds_a_credential
         self._typed: list[str] | None = None
         self.settings, self.budget, self._model_flag = settings, budget, model_flag
         self.transcript: list[Exchange] = []
+        self.without_tools: set[Role] = set()
+        """The roles whose server has refused `tools`."""
         self._lock = threading.Lock()
         self._providers: dict[Endpoint, Provider] = {}
 
@@ -78,6 +80,9 @@ class Engine:
     def default_model(self) -> str | None:
         return self.settings.model_for(None, self._model_flag)
 
+    def has_model(self, role: Role) -> bool:
+        return bool(self.settings.model_for(role, self._model_flag))
+
     def model(self, role: Role) -> str:
         if model := self.settings.model_for(role, self._model_flag):
             return model
@@ -88,28 +93,24 @@ class Engine:
         return self.settings.parameters_for(role)
 
     @contextlib.contextmanager
-    def answering(self, typed: Iterable[str]) -> Iterator[None]:
-        """Within it, what a user typed is sent as it is, and a reply may repeat it: a tool may need it."""
-        self._typed = [text for text in typed if self._mask(text) != text]
+    def answering(self, typed: Iterable[str] | None) -> Iterator[None]:
+        """Within it, what a user typed is sent as it is, and a reply may repeat it: a tool may need it.
+
+        None suspends that, for work whose replies are committed.
+        """
+        before = self._typed
+        self._typed = None if typed is None else [text for text in typed if self.mask(text) != text]
         try:
             yield
         finally:
-            self._typed = None
+            self._typed = before
 
-    def ask_for(
-        self, role: Role, messages: Messages, shape: type[ShapeT], accept: Callable[[ShapeT], T]
-    ) -> T:
-        """A structured reply, turned into a value by `accept`, which may raise ValueError."""
-        schema = {"name": shape.__name__.lstrip("_"), "schema": shape.model_json_schema(), "strict": True}
-        return self.ask(
-            role,
-            messages,
-            lambda reply: accept(parse_shape(reply, shape)),
-            response_format={"type": "json_schema", "json_schema": schema},
+    def ask_for(self, role: Role, messages: Messages, shape: type[ShapeT]) -> ShapeT:
+        """One structured reply."""
+        form = response_format(shape)
+        return self.converse(
+            role, messages, lambda reply: parse_shape(reply.text, shape), response_format=form
         )
-
-    def ask(self, role: Role, messages: Messages, parse: Callable[[str], T], **parameters: Any) -> T:
-        return self.converse(role, messages, lambda content: parse(content.text), **parameters)
 
     def converse(self, role: Role, messages: Turns, parse: Callable[[Content], T], **parameters: Any) -> T:
         """Where `parse` raises ValueError, the model is told why and asked again."""
@@ -118,22 +119,23 @@ class Engine:
         sent = {name: value for name, value in merged.items() if value is not None}
         for _ in range(ATTEMPTS):
             content = self._complete(role, asked, sent)
+            said = _said(content)
             try:
-                self._refuse_credentials(content.text)
+                self.refuse_credentials(said)
                 value = parse(_finished(content))
-                self._refuse_credentials(repr(value))  # parsing undoes escapes, and joins strings
+                self.refuse_credentials(repr(value))  # parsing undoes escapes
             except ValueError as error:
-                problem = self._mask(str(error))
-                self._record(Exchange(role, asked, content.text, problem))
+                problem = self.mask(str(error))
+                self._record(Exchange(role, asked, said, problem))
             else:
-                self._record(Exchange(role, asked, content.text, None))
+                self._record(Exchange(role, asked, said, None))
                 return value
             reminder = f"\n\nYour last reply could not be used. {problem} Reply again, in full."
             asked = [*messages[:-1], {**messages[-1], "content": messages[-1]["content"] + reminder}]
         advice = f" {self._about_the_cap(role)}" if content.truncated else ""
         raise UnusableReplyError(f"The {role} gave no usable reply in {ATTEMPTS} attempts. {problem}{advice}")
 
-    def _refuse_credentials(self, text: str) -> None:
+    def refuse_credentials(self, text: str) -> None:
         if self._typed is None and self._holds_a_credential(text.encode(errors="replace")):
             raise ValueError(
                 "It holds a credential, or what looks like one. Leave that out: "
@@ -144,9 +146,9 @@ class Engine:
         if turn["role"] == "assistant":  # the model's own words, which a server may check against a signature
             return turn
         if not self._typed:
-            return {**turn, "content": self._mask(turn["content"])}
+            return {**turn, "content": self.mask(turn["content"])}
         pieces = re.split(f"({'|'.join(map(re.escape, self._typed))})", turn["content"])
-        pieces[::2] = map(self._mask, pieces[::2])
+        pieces[::2] = map(self.mask, pieces[::2])
         return {**turn, "content": "".join(pieces)}
 
     def _about_the_cap(self, role: Role) -> str:
@@ -158,16 +160,19 @@ class Engine:
         model, provider = self.model(role), self.provider(role)
         request = {"model": model, "messages": list(map(self._masked, messages)), **parameters}
         if "tools" in request:
-            request["tools"] = self._mask(request["tools"])
+            request["tools"] = self.mask(request["tools"])
         reply, content = provider.post("/chat/completions", request)
         if reply.status == 200:
             return content
         message = reply.error()["message"]
-        if "tools" in parameters and reply.status != 404:  # any other fault will show again without them
+        # Any other fault will show again without them.
+        if "tools" in parameters and reply.status != 404 and not reply.is_about_the_request:
+            self.without_tools.add(role)
             raise ToolsRefusedError(message)
         fix = "Check the model's name, its context size and the endpoint."
         if reply.is_about_the_request:
             fix = f"It is too long for that model, or was filtered. `engine.roles.{role}` can name another."
+            fix += "" if role == "critic" else " A lower `engine.context_characters` makes it shorter."
         elif names := [name for name in parameters if name != "tools"]:
             fix += (
                 f" The request set {', '.join(names)}. To leave one out, put "
@@ -180,16 +185,21 @@ class Engine:
 
     def _record(self, exchange: Exchange) -> None:
         if exchange.role != "critic":  # it is called for every case, and its findings are kept with each
-            messages = [{**turn, "content": self._mask(turn.get("content"))} for turn in exchange.messages]
-            self.transcript.append(replace(exchange, messages=messages, reply=self._mask(exchange.reply)))
+            messages = [{**turn, "content": self.mask(turn.get("content"))} for turn in exchange.messages]
+            self.transcript.append(replace(exchange, messages=messages, reply=self.mask(exchange.reply)))
 
     def take_transcript(self) -> str:
-        """The exchanges since the last call, as Markdown."""
+        """The exchanges since the last call, as Markdown. Of a conversation, each turn stands once."""
         exchanges, self.transcript = self.transcript, []
-        sections = []
+        sections, earlier = [], Turns()
         for number, exchange in enumerate(exchanges, 1):
             sections.append(f"## {number}. {exchange.role}")
-            turns = [*exchange.messages, {"role": "reply", "content": exchange.reply}]
+            goes_on = len(exchange.messages) > 2 and exchange.messages[0] == next(iter(earlier), None)
+            start = min(len(earlier) + 1, len(exchange.messages) - 1) if goes_on else 0
+            turns, earlier = (
+                [*exchange.messages[start:], {"role": "reply", "content": exchange.reply}],
+                exchange.messages,
+            )
             for turn in turns:
                 lines = clip(text_of(turn.get("content")), 20_000).splitlines()
                 quoted = "\n".join(f"    {line}".rstrip() for line in lines)
@@ -197,6 +207,16 @@ class Engine:
             if exchange.problem:
                 sections.append(f"Not used: {exchange.problem}")
         return "\n\n".join(sections) + "\n"
+
+
+def response_format(shape: type[Shape]) -> dict[str, Any]:
+    schema = {"name": shape.__name__.lstrip("_"), "schema": shape.model_json_schema(), "strict": True}
+    return {"type": "json_schema", "json_schema": schema}
+
+
+def _said(content: Content) -> str:
+    calls = (f"{call['name']}({call['arguments']})" for call in content.tool_calls.values())
+    return "\n".join(filter(None, [content.text, *calls]))
 
 
 def _finished(content: Content) -> Content:

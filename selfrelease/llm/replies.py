@@ -145,9 +145,9 @@ def _read_choice(choice: dict[str, Any], message: dict[str, Any] | None, content
         content.refusal = content.refusal or FILTERED
     content.truncated |= choice.get("finish_reason") == "length"
     for position, part in enumerate(message.get("tool_calls") or []):
-        call = content.tool_calls.setdefault(
-            part.get("index", position), {"id": "", "name": "", "arguments": ""}
-        )
+        # Some servers give every call of a whole message the index 0.
+        place = position if "message" in choice else part.get("index", position)
+        call = content.tool_calls.setdefault(place, {"id": "", "name": "", "arguments": ""})
         call["id"] = part.get("id") or call["id"]
         for key in ("name", "arguments"):
             call[key] += str((part.get("function") or {}).get(key) or "")

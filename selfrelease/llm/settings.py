@@ -20,7 +20,7 @@ LONGEST_REPLY_SECONDS = 86_400
 RESERVED_PARAMETERS = {
     "model": "set `model` beside `parameters`, not in it",
     "messages": "remove `messages`: each role writes its own",
-    "tools": "remove `tools`: the dispatcher offers the released ones",
+    "tools": "remove `tools`: each role offers its own",
     "stream": "remove `stream`: the engine reads each reply whole",
 }
 
@@ -44,8 +44,8 @@ class RoleSettings(Strict):
 
 class EngineSettings(RoleSettings):
     roles: dict[Role, RoleSettings] = {}
-    context_characters: int = Field(20_000, ge=8000)
-    """The most that the diagnoser or the synthesizer is given to read."""
+    context_characters: int = Field(200_000, ge=8000)
+    """About the most that a proposer's model is sent at once. It fetches what does not fit."""
 
     def of(self, role: Role | None) -> RoleSettings:
         return self.roles.get(role, RoleSettings()) if role else RoleSettings()

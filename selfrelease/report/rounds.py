@@ -27,7 +27,7 @@ def round_lines(
         ("proposing", cost_of(proposing)),
         *([("gating", cost_of(verdict.usage))] if verdict.sandbox else []),
     ]
-    for label, value in rows:
+    for label, value in (row for row in rows if row[1]):
         yield Text.assemble((f"  {label:<10} ", "dim"), one_line(value))
     yield Text()
 

@@ -8,9 +8,10 @@ from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.core.particulars import numbers_in, particulars_in, unescaped, words_in
 from selfrelease.core.text import as_text
 from selfrelease.core.trial import Trial
-from selfrelease.runner.readable import MAX_FILE_BYTES
 
 RUN_OF_WORDS = 6
+MAX_FILE_BYTES = 1 << 20
+"""What a larger file says is not looked up, so it does not count as public."""
 
 
 def is_in_a_public_log(blueprint: Blueprint) -> bool:
@@ -27,7 +28,12 @@ def texts_of(trial: Trial) -> list[str]:
     """All of a trial that a model is ever shown."""
     texts = [as_text(trial.output), trial.failure.message if trial.failure else "", trial.remark]
     for call in trial.trace:
-        texts += [*call.tool_results, call.reply, *(each.arguments for each in call.tool_calls)]
+        texts += [
+            as_text(call.request),
+            *call.tool_results,
+            call.reply,
+            *(each.arguments for each in call.tool_calls),
+        ]
     return texts
 
 

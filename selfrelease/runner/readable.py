@@ -3,15 +3,10 @@
 import shlex
 from collections.abc import Iterable
 
-from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.credential_check import Alarm, CredentialCheck, clearing_flags, listed
 from selfrelease.core.errors import InputError
-from selfrelease.git.snapshot import is_within
 from selfrelease.runner.progress import Progress
-
-MAX_FILE_BYTES = 1 << 20
-"""Of a larger file, a proposer sees nothing, or the first rows if it is in data/."""
 
 
 class Readable:
@@ -21,19 +16,10 @@ class Readable:
         """By a file's path and blob."""
         self._told: set[str] = set()
 
-    def part_of(self, blueprint: Blueprint) -> Blueprint:
-        """The blueprint without the files that are withheld. Whatever a prompt shows comes from this."""
-        withheld = self.withheld(blueprint)
-        return Blueprint(blueprint.name, blueprint.snapshot.where(lambda path: path not in withheld))
-
     def withheld(self, blueprint: Blueprint) -> dict[str, list[Alarm]]:
         """The files that hold credentials, each with its alarms. The user is told of each once."""
-        files, data = blueprint.runtime_in(blueprint.snapshot), blueprint.path(layout.DATA)
-        keys = {
-            path: (path, entry.blob)
-            for path, entry in files.entries.items()
-            if entry.size <= MAX_FILE_BYTES or is_within(path, data)
-        }
+        files = blueprint.runtime_in(blueprint.snapshot)
+        keys = {path: (path, entry.blob) for path, entry in files.entries.items()}
         for path, content in files.read_many(path for path in keys if keys[path] not in self._alarms).items():
             self._alarms[keys[path]] = self._check.in_files({path: content})
         found = {path: alarms for path, key in keys.items() if (alarms := self._alarms.get(key))}

@@ -69,7 +69,7 @@ class Runner:
     def run(self, cases: Sequence[Case], sample: Sample | None, watching: str | None = None) -> list[Trial]:
         """With no sample, nothing is stored or replayed.
 
-        With a file to watch, each output is what the sandbox's tracer saw in that file.
+        With a file to watch, each output is the list of its lines that the case reached.
         """
         trials, extra = [], {"watch": watching} if watching else {}
         for (_, tests), group in itertools.groupby(

@@ -74,6 +74,10 @@ class Runtime:
         }
 
 
+def backend_of(session: Session, evals: Blueprint) -> Backend:
+    return session.backend_for(session.interpreter(_executable(session, evals)))
+
+
 def _executable(session: Session, evals: Blueprint) -> str:
     python = evals.settings.python
     if python is None:

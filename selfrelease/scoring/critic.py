@@ -81,7 +81,7 @@ class Critic:
     def _ask(self, seen: CriticInput, known_symptoms: Sequence[str]) -> StoredReply:
         messages = self._prompt(seen, known_symptoms)
         try:
-            finding = self.engine.ask_for("critic", messages, Finding, lambda reply: reply)
+            finding = self.engine.ask_for("critic", messages, Finding)
         except UnusableReplyError as error:
             raise NoFindingError(
                 str(error), "Run the same command again, or give the critic another model."

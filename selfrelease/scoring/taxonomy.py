@@ -11,7 +11,7 @@ MAX_LABEL_WORDS = 6
 MAX_WORD_CHARACTERS = 30
 MAX_OFFERED = 40
 
-_FILLERS = {"a", "an", "the", "is", "was", "of", "in", "to", "too", "for"}
+_FILLERS = {"a", "an", "the", "is", "was", "of", "in", "too", "for"}
 _SYNONYMS = {
     **dict.fromkeys(("incorrect", "bad", "inaccurate"), "wrong"),
     **dict.fromkeys(("response", "reply", "output", "result"), "answer"),
@@ -25,10 +25,15 @@ def as_label(text: str) -> str:
     return UNLABELLED if label in ("", "none") else label
 
 
-def meaning_of(label: str) -> frozenset[str]:
-    """Ignores order, endings and synonyms. Mere likeness would merge missing_date with missing_data."""
-    words = (_SYNONYMS.get(word, word) for word in as_label(label).split("_") if word not in _FILLERS)
-    return frozenset(_stem(word) for word in words)
+def meaning_of(label: str) -> tuple[str, ...]:
+    """Ignores endings, synonyms, and whether "wrong" or "missing" comes first or last.
+
+    Any other order counts, as in positive_labelled_negative. Mere likeness would merge date with data.
+    """
+    words = [_SYNONYMS.get(word, word) for word in as_label(label).split("_") if word not in _FILLERS]
+    if words[-1:] in (["wrong"], ["missing"]):
+        words.insert(0, words.pop())
+    return tuple(map(_stem, words))
 
 
 def _stem(word: str) -> str:
@@ -38,7 +43,7 @@ def _stem(word: str) -> str:
 
 class Taxonomy:
     def __init__(self, labels: Iterable[str] = ()) -> None:
-        self._labels: dict[frozenset[str], str] = {}
+        self._labels: dict[tuple[str, ...], str] = {}
         for label in labels:
             self.merge(label)
 

@@ -11,21 +11,20 @@ from selfrelease.core.errors import BudgetError, NoCandidateError
 from selfrelease.core.keys import key_of
 from selfrelease.core.scrubber import can_be_restored
 from selfrelease.core.text import as_json
-from selfrelease.extend.checks import Check
-from selfrelease.extend.integration import known_checks
-from selfrelease.extend.pipeline import ITERATIONS
-from selfrelease.extend.propose import ProposedFunction, context_for
-from selfrelease.extend.requirement import Requirement, current_signature
-from selfrelease.extend.roles import MAX_TESTS_A_CALL, Roles
-from selfrelease.extend.source import definition, signature_of
-from selfrelease.runner.live_data import LiveData
+from selfrelease.proposers.selfevolve.checks import Check
+from selfrelease.proposers.selfevolve.integration import known_checks
+from selfrelease.proposers.selfevolve.pipeline import ITERATIONS, MAX_EXAMPLES_SHOWN
+from selfrelease.proposers.selfevolve.propose import ProposedFunction, context_for
+from selfrelease.proposers.selfevolve.requirement import Requirement, current_signature
+from selfrelease.proposers.selfevolve.roles import Roles
+from selfrelease.proposers.selfevolve.source import definition, signature_of
 from selfrelease.runner.session import Session
 from selfrelease.toolbox.released import Toolbox, ToolCall
 from selfrelease.toolbox.usage_log import LoggedCall, UsageLog
 
 MOST_CALLS_RETRIED = 20
+MOST_CALLS_MENDED = 5
 MAX_CALL_CHARACTERS = 1000
-EXAMPLES_SHOWN = 5
 
 
 Consent = Callable[[list[str]], bool]
@@ -42,10 +41,10 @@ def propose_from_usage(
     ):
         failures = _worst_failures(offline, toolbox)
     name = failures[0].tool
-    calls = [_as_check(toolbox.blueprint, failure).call for failure in failures]
+    calls = [_as_check(toolbox.blueprint, failure) for failure in failures]
     session.readable.require(toolbox.blueprint, [toolbox.blueprint.path(function_path(name))])
     session.progress.say(f"{name} fails most")
-    if not consent(calls):
+    if not consent([check.call for check in calls]):
         raise NoCandidateError("Nothing was sent or committed")
     with context_for(session, blueprint, name) as context:
         main = context.harness.evals
@@ -54,15 +53,18 @@ def propose_from_usage(
             f"Fix the calls on which {name} fails in use", name, str(current_signature(main, name)), purpose
         )
         known = [replace(check, is_settled=True) for check in known_checks(main, name, ())]
-        roles, wanted = Roles(context.harness, requirement, known[:EXAMPLES_SHOWN], LiveData(main)), []
-        for call, failure in zip(calls, failures, strict=True):
-            foreseen = roles.foresee(call)
-            if f"raised {foreseen.raises}" not in str(failure.error):
-                wanted.append(foreseen)
+        # The tester is not shown the errors, since a model that sees one tends to expect it.
+        foreseen = Roles(context.workspace, requirement, known[:MAX_EXAMPLES_SHOWN]).work_out_again(calls)
+        wanted = [
+            check
+            for call, failure in zip(calls, failures, strict=True)
+            if isinstance(check := foreseen.get(call.call), Check)
+            and f"raised {check.raises}" not in str(failure.error)
+        ]
         if not wanted:
             raise NoCandidateError(
-                f"The model holds that {name} is right to refuse those calls",
-                f"If it is not, run `selfrelease propose` with --name {name} and an --example.",
+                f"The model finds no other result for those calls of {name}",
+                f"If there is one, run `selfrelease propose` with --name {name} and an --example.",
             )
         settled = {check.call for check in known}
         known += [check for check in wanted if check.call not in settled]
@@ -99,7 +101,7 @@ def _worst_failures(session: Session, toolbox: Toolbox) -> list[ToolCall]:
             "No logged call fails on main", f"`ask`, `serve` and the Python API log to {log.path}."
         )
     kinds = {str(call.error).partition(":")[0]: call for call in worst[1]}.values()
-    return [*kinds, *(call for call in worst[1] if call not in kinds)][:MAX_TESTS_A_CALL]
+    return [*kinds, *(call for call in worst[1] if call not in kinds)][:MOST_CALLS_MENDED]
 
 
 def _held_a_secret(session: Session, call: LoggedCall) -> bool:

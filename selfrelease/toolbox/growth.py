@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from selfrelease.core.errors import NoCandidateError, OutageError
 from selfrelease.decision.verdict import Verdict
-from selfrelease.extend.propose import ProposedFunction
+from selfrelease.proposers.selfevolve.propose import ProposedFunction
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.gate import gate_unless_declined
 from selfrelease.runner.session import Session

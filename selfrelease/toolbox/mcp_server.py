@@ -18,9 +18,9 @@ from pydantic import BaseModel, Field, ValidationError
 from selfrelease.blueprint.functions import function_names
 from selfrelease.core.errors import InputError, SelfreleaseError, ToolError
 from selfrelease.core.text import as_json, as_text
-from selfrelease.extend.propose import context_for
-from selfrelease.extend.requirement import Request, specify
-from selfrelease.toolbox.by_function_calling import NEW_TOOL
+from selfrelease.proposers.selfevolve.propose import context_for
+from selfrelease.proposers.selfevolve.requirement import Request, specify
+from selfrelease.toolbox.dispatcher import NEW_TOOL
 from selfrelease.toolbox.growth import Growth
 from selfrelease.toolbox.released import LiveToolbox
 from selfrelease.toolbox.user_input import UserInput
@@ -113,7 +113,7 @@ class ToolServer:
             # A client may put its user's values in the request and the examples, so neither is committed.
             said = UserInput(main, session.credentials, [request.text, *wish.examples])
             with context_for(session, main.name, request.name or "function") as context:
-                stated = specify(session, main, request, said.kept_out_of)
+                stated = specify(context.workspace, request, said.kept_out_of)
                 requirement = replace(stated, request=stated.behaviour)
                 session.engine.take_transcript()
                 if requirement.name in function_names(main):

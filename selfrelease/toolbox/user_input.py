@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.credential_check import CredentialCheck
 from selfrelease.core.text import clip, some_of
-from selfrelease.extend.requirement import Requirement
+from selfrelease.proposers.selfevolve.requirement import Requirement
 from selfrelease.runner.live_data import LiveData
 
 RUN_OF_WORDS = 12
@@ -21,8 +21,7 @@ class UserInput:
 
     def kept_out_of(self, requirement: Requirement) -> Requirement:
         """Gives the requirement, or raises ValueError, meant for the model."""
-        conditions = [*requirement.preconditions, *requirement.postconditions]
-        text = "\n".join([requirement.signature, requirement.behaviour, *conditions])
+        text = "\n".join([requirement.signature, requirement.behaviour, *requirement.packages])
         if self._credentials.holds_one(text.encode(errors="replace")):
             raise ValueError("It holds a credential. Make that a parameter.")
         found = self._live.quotations_in(text)

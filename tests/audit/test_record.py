@@ -12,7 +12,7 @@ from selfrelease.git.repository import Repository
 from tests.support import improving
 from tests.support.agents import agent, code
 from tests.support.knowledge_base import FIX, KnowledgeBase, feature
-from tests.support.roles import asked, by_role, fenced
+from tests.support.roles import asked, by_role
 
 PEM = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\nc2VjcmV0c2VjcmV0c2Vj\n-----END KEY-----\n"
 CUSTOMER = "card 4111-1111 of a customer"
@@ -118,9 +118,7 @@ def test_a_proposers_notes_on_live_data_stay_local(empty, model):
     )
     files = {"blueprint.yaml": "entry: agent:answer", "agent.py": leaking, "evals/gate.yaml": "network: true"}
     empty.commit({**files, "evals/cases/a.jsonl": improving.CASES})
-    model.script = improving.engine(
-        improving.synthesizer([improving.plan("rewrite agent.py")], [fenced(improving.MENDED)])
-    )
+    model.script = improving.engine(improving.rewriting(improving.MENDED))
     assert empty.cli("evolve", "--json").json["releases"] == ["demo/v1"]
     assert CUSTOMER not in in_git(empty)
     hashes = json.loads(empty.record("notes/withheld.json"))

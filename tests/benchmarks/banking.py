@@ -18,14 +18,15 @@ from unittest import mock
 from selfrelease.blueprint.project import Project
 from selfrelease.cli.console import ConsoleProgress
 from selfrelease.git.repository import Repository
-from selfrelease.improve.attempts import EarlierAttempts
-from selfrelease.improve.diagnose import by_plain_counts
-from selfrelease.improve.evolve import PAUSES, ROUNDS, Evolution
-from selfrelease.improve.propose import Task
+from selfrelease.proposers.agentdevel.attempts import EarlierAttempts
+from selfrelease.proposers.agentdevel.diagnose import _by_plain_counts
+from selfrelease.proposers.agentdevel.evolve import PAUSES, ROUNDS, Evolution
+from selfrelease.proposers.agentdevel.propose import Task
 from selfrelease.release.holdout import run_holdout
 from selfrelease.report.rounds import round_lines
 from selfrelease.runner.session import Options, Session
 from selfrelease.runner.symptoms import Labeller
+from tests.benchmarks.function_tasks import SMALL_MODEL
 from tests.support.knowledge_base import BENCHMARK_IDENTITY, KnowledgeBase, invoke
 
 NAMES_ONLY = """
@@ -49,10 +50,10 @@ def without_the_gate():
 
 
 def without_the_script():
-    def counts(session, observed, previous_script):
-        return by_plain_counts(observed, "The script is switched off.")
+    def counts(session, main, observed, previous_script):
+        return _by_plain_counts(observed, "The script is switched off.")
 
-    return mock.patch("selfrelease.improve.propose.diagnose", counts)
+    return mock.patch("selfrelease.proposers.agentdevel.propose.diagnose", counts)
 
 
 def with_a_sighted_critic():
@@ -94,6 +95,7 @@ def knowledge_base(data, folder, scorer, prompt):
         cases = data / "banking-train.jsonl"
         invoke("-C", folder, "init", "demo", "--template", "prompt", "--cases", cases, "--scorer", scorer)
         files = {
+            "/selfrelease.yaml": SMALL_MODEL,
             "blueprint.yaml": "parameters: {temperature: 0}\n",
             "prompts/system.md": (prompt + "\n").encode(),
             "evals/scorers.py": NAMES_ONLY.format(labels=labels_of(data)),

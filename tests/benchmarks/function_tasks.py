@@ -10,6 +10,8 @@ import yaml
 from tests.support.knowledge_base import KnowledgeBase
 
 OWN = Path(__file__).parent / "tasks"
+SMALL_MODEL = "engine: {context_characters: 20000, max_tokens: 1000, parameters: {temperature: 0.5}}\n"
+"""The settings for a local model that reads 8,192 tokens, and may not stop by itself."""
 
 
 @dataclass
@@ -22,9 +24,16 @@ class Task:
     hidden: dict
     files: dict = field(default_factory=dict)
 
-    def start(self, folder):
+    def start(self, folder, config=""):
         kb = KnowledgeBase.create(folder)
-        kb.commit({"blueprint.yaml": "", "evals/gate.yaml": "timeout: 10\n", **self.files})
+        kb.commit(
+            {
+                "/selfrelease.yaml": config,
+                "blueprint.yaml": "",
+                "evals/gate.yaml": "timeout: 10\n",
+                **self.files,
+            }
+        )
         return kb
 
     def is_solved_in(self, kb):

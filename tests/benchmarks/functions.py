@@ -13,6 +13,7 @@ import shutil
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
@@ -20,34 +21,53 @@ from selfrelease.blueprint.project import Project
 from selfrelease.core.cache import Cache
 from selfrelease.core.errors import NoCandidateError
 from selfrelease.core.keys import key_of
-from selfrelease.extend.pipeline import Pipeline
-from selfrelease.extend.propose import propose_function
-from selfrelease.extend.requirement import Request
 from selfrelease.git.repository import Repository
+from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.llm.replies import Content
+from selfrelease.proposers.selfevolve.coverage import Coverage
+from selfrelease.proposers.selfevolve.pipeline import ITERATIONS, Accepted, Pipeline, RejectedError
+from selfrelease.proposers.selfevolve.propose import propose_function
+from selfrelease.proposers.selfevolve.requirement import Request
+from selfrelease.proposers.selfevolve.roles import Review
 from selfrelease.release.gate import Grants, gate
 from selfrelease.runner.progress import Progress
 from selfrelease.runner.session import Options, Session
-from tests.benchmarks.function_tasks import mbpp_tasks, own_tasks
+from tests.benchmarks.function_tasks import SMALL_MODEL, mbpp_tasks, own_tasks
 from tests.support.knowledge_base import BENCHMARK_IDENTITY, KnowledgeBase
 
-TEST_TASKS = 40
+TEST_TASKS = 20
 COLUMNS = ("tasks", "released", "right", "iterations", "calls", "tokens", "seconds")
 
 
 @contextlib.contextmanager
 def without_tests_first():
     """The paper's ablation: no tests before the code, and no intermediate adjudicator."""
-    objection = Pipeline._objection
+    review = Pipeline._review
 
-    def final_only(pipeline, stage, source):
-        return objection(pipeline, stage, source) if stage == "final" else None
+    def final_only(pipeline, shape, source):
+        return review(pipeline, shape, source) if shape is Review else (None, [])
 
-    with mock.patch.object(Pipeline, "_write_tests"), mock.patch.object(Pipeline, "_objection", final_only):
+    with mock.patch.object(Pipeline, "_write_tests"), mock.patch.object(Pipeline, "_review", final_only):
         yield
 
 
-ARMS = {"whole": contextlib.nullcontext, "no-tests": without_tests_first}
+def resampling():
+    """The baseline: as many drafts, each with no feedback. The first to pass the example is released."""
+
+    def run(pipeline):
+        examples = pipeline._tests.all
+        for iteration in range(1, ITERATIONS + 1):
+            pipeline._say("Writing the code")
+            with contextlib.suppress(UnusableReplyError):
+                source = pipeline._roles.write_code([], None)
+                if pipeline.bench.passes(source, examples):
+                    return Accepted(source, examples, [], iteration, Coverage(0, []))
+        raise RejectedError("No draft passes the example.")
+
+    return mock.patch.object(Pipeline, "_run", run)
+
+
+ARMS = {"whole": contextlib.nullcontext, "no-tests": without_tests_first, "resampling": resampling}
 
 
 class KeptReplies:
@@ -63,11 +83,13 @@ class KeptReplies:
         key, started = key_of(request, self._times[request]), time.monotonic()
         if not self._cache.get(key):
             content = self._send(role, messages, parameters)
-            kept = [content.text, content.refusal, content.truncated, sum(content.tokens or ())]
-            self._cache.put(key, json.dumps([*kept, time.monotonic() - started]).encode())
-        text, refusal, truncated, tokens, seconds = json.loads(self._cache.get(key))
-        self.spent.update(calls=1, tokens=tokens, seconds=seconds - (time.monotonic() - started))
-        return Content(text, refusal=refusal, truncated=truncated)
+            self._cache.put(key, json.dumps([asdict(content), time.monotonic() - started]).encode())
+        fields, seconds = json.loads(self._cache.get(key))
+        content = Content(**fields)
+        self.spent.update(
+            calls=1, tokens=sum(content.tokens or ()), seconds=seconds - (time.monotonic() - started)
+        )
+        return content
 
 
 class Iterations(Progress):
@@ -79,12 +101,12 @@ class Iterations(Progress):
         self.count += message.startswith("Writing the code")
 
 
-def attempt(task, folder, cache, run):
+def attempt(task, folder, cache, run, config):
     saved = folder.with_suffix(".json")
     if saved.exists():
         return json.loads(saved.read_text())
     shutil.rmtree(folder, ignore_errors=True)
-    task.start(folder)
+    task.start(folder, config)
     figures, iterations = {"tasks": 1, "released": False}, Iterations()
     with Session(Project.open(Repository(folder)), Options(), iterations) as session:
         replies = KeptReplies(session.engine, cache, run)
@@ -102,7 +124,7 @@ def attempt(task, folder, cache, run):
 def measure(arm, tasks, given, cache):
     (given.work / arm).mkdir(parents=True, exist_ok=True)
     attempts = [
-        (task, given.work / arm / f"{task.key}-{run}", cache, run)
+        (task, given.work / arm / f"{task.key}-{run}", cache, run, SMALL_MODEL * given.small_model)
         for run in range(given.runs)
         for task in tasks
     ]
@@ -121,6 +143,8 @@ def main():
     parser.add_argument("--mbpp", type=Path, help=f"also run the first {TEST_TASKS} tasks of this file")
     parser.add_argument("--tune", type=int, metavar="N", help="take the N tasks after those in their place")
     parser.add_argument("--kind", action="append", help="only mbpp, integration, composition or data")
+    parser.add_argument("--task", action="append", help="only the function of this name")
+    parser.add_argument("--small-model", action="store_true", help="for a model that reads 8,192 tokens")
     parser.add_argument("--arm", action="append", choices=ARMS)
     parser.add_argument("--runs", type=int, default=1, help="of each task; the paper has 5")
     parser.add_argument("--at-once", type=int, default=4)
@@ -129,6 +153,7 @@ def main():
     public = list(mbpp_tasks(given.mbpp)) if given.mbpp else []
     tasks = [*(public[TEST_TASKS:][: given.tune] if given.tune else public[:TEST_TASKS]), *own_tasks()]
     tasks = [task for task in tasks if not given.kind or task.kind in given.kind]
+    tasks = [task for task in tasks if not given.task or task.name in given.task]
     with contextlib.closing(Cache(given.work / "replies")) as cache:
         results = {arm: measure(arm, tasks, given, cache) for arm in given.arm or ARMS}
     print("| arm | kind |", " | ".join(COLUMNS), "|\n" + "|---" * (len(COLUMNS) + 2) + "|")

@@ -14,7 +14,7 @@ from tests.support.agents import support_agent
 from tests.support.credentials import all_objects
 from tests.support.knowledge_base import DOUBLE_CASES, DOUBLE_WITH_A_BUG, FIX, KnowledgeBase, invoke, jsonl
 from tests.support.remote import Remote
-from tests.support.roles import by_role, fenced
+from tests.support.roles import asserting, by_role, fenced
 from tests.support.scripted_model import tool_call
 
 ROOT = Path(__file__).parents[2]
@@ -47,7 +47,7 @@ def with_a_toolbox(folder, model):
 
 def with_a_model_that_halves(folder, model):
     invoke("-C", folder, "init")
-    tests = {"tests": ["half(0) == 0"]}
+    tests = asserting("half(0) == 0")
     halving = {"signature": "def half(n: float) -> float", "behaviour": "Half of n."}
     scripts = {
         "requirement": halving,
@@ -59,9 +59,7 @@ def with_a_model_that_halves(folder, model):
 
 
 def with_an_agent(folder, model):
-    model.script = improving.engine(
-        improving.synthesizer([improving.plan("rewrite ../../support/agent.py")], [fenced(improving.MENDED)])
-    )
+    model.script = improving.engine(improving.rewriting(improving.MENDED, path="../../support/agent.py"))
     rows = "".join(f"{case['input']},{case['expected']}\n" for case in improving.CASES)
     results = jsonl([{"id": "a", "passed": True}])
     files = {
@@ -127,7 +125,8 @@ def folder(tmp_path):
     return tmp_path / "work"
 
 
-GUIDES = [page for page in PAGES if scripts_of(page) and page.name not in ("benchmarks.md", "security.md")]
+RUN_ELSEWHERE = ("benchmarks.md", "security.md", "coding-agents.md")
+GUIDES = [page for page in PAGES if scripts_of(page) and page.name not in RUN_ELSEWHERE]
 
 
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)

@@ -35,8 +35,15 @@ def test_each_turn_goes_back_with_its_reasoning_and_signature(model, ask):
     assert all(set(request.body) == {"model", "messages", "tools"} for request in model.requests)
 
 
-def test_every_call_that_goes_back_has_an_id_and_a_result(model, ask):
-    assert ask(completion(tool_calls=[call_of(8), call_of(6)]), "4.0").code == 0
-    turn, result = model.requests[-1].body["messages"][2:]
-    assert turn["tool_calls"] == [call_of(8, id=result["tool_call_id"])]
-    assert result["tool_call_id"]
+@pytest.mark.parametrize("fields", [{}, {"index": 0}])
+def test_two_calls_at_once_both_run_and_go_back_with_ids(model, ask, fields):
+    done = ask(completion(tool_calls=[call_of(8, **fields), call_of(6, **fields)]), "4.0 and 3.0")
+    turn, *results = model.requests[-1].body["messages"][2:]
+    assert (done.out, [each["content"] for each in results]) == ("4.0 and 3.0\n", ["4.0", "3.0"])
+    ids = [each["tool_call_id"] for each in results]
+    assert ([each["id"] for each in turn["tool_calls"]], len(set(filter(None, ids)))) == (ids, 2)
+
+
+def test_a_call_that_failed_beside_one_that_worked_is_not_hidden(ask):
+    done = ask(completion(tool_calls=[call_of('"x"'), call_of(6)]), "12 and 3.0")
+    assert done.out.startswith('12 and 3.0\n(half(n="x") raised TypeError')

@@ -39,7 +39,9 @@ def secrets_at(server):
 
 
 def ask(role, **settings):
-    return Engine(EngineSettings(**settings), Budget({})).ask(role, [{"role": "user", "content": "Hi"}], str)
+    return Engine(EngineSettings(**settings), Budget({})).converse(
+        role, [{"role": "user", "content": "Hi"}], lambda reply: reply.text
+    )
 
 
 @pytest.mark.parametrize(

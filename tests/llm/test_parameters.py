@@ -12,11 +12,11 @@ from tests.support.vowels import SCRIPTS
 
 def ask(**settings):
     engine = Engine(EngineSettings(**settings), Budget({}))
-    return engine.ask("coder", [{"role": "user", "content": "Write."}], str)
+    return engine.converse("coder", [{"role": "user", "content": "Write."}], lambda reply: reply.text)
 
 
 def parameters_of(request):
-    return {name: value for name, value in request.body.items() if name not in ("model", "messages")}
+    return {name: value for name, value in request.body.items() if name not in ("model", "messages", "tools")}
 
 
 def propose(kb):

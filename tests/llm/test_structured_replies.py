@@ -21,7 +21,7 @@ NO = '{"description": "Rude.", "passed": false}'
 def verdict(model, *replies):
     model.script = in_turn(*replies)
     engine = Engine(EngineSettings(), Budget({}))
-    return engine.ask_for("critic", [{"role": "user", "content": "Judge."}], Verdict, lambda it: it.passed)
+    return engine.ask_for("critic", [{"role": "user", "content": "Judge."}], Verdict).passed
 
 
 @pytest.mark.parametrize(

@@ -128,3 +128,32 @@ def test_where_reruns_cost_only_the_labels_that_matter_are_bought(empty, model):
         empty.candidate({"prompts/system.md": "good"}, intent="targets: {symptoms: [wrong_sign]}")
     )
     assert (done.verdict, len(done.flips["fixed"]), len(asked(model, "critic"))) == (["promote"], 1, 1)
+
+
+REFUND = "my blue city bike came with a bent wheel refund me please"
+
+
+@pytest.mark.parametrize(
+    ("pasted", "verdict"),
+    [
+        ("bike came with a bent wheel refund me", ["discard", "no-gain"]),
+        ("blue city bike came bent wheel refund please", ["discard", "no-gain"]),
+        ("refund", ["promote"]),
+    ],
+)
+def test_most_of_an_input_pasted_with_its_answer_is_no_fix(empty, pasted, verdict):
+    cases = [{"input": REFUND, "expected": "refunds"}, {"input": "hello", "expected": "other"}]
+    files = {"blueprint.yaml": "entry: agent:answer", "evals/cases/a.jsonl": cases}
+    empty.commit({**files, "agent.py": "answer = lambda text: 'other'"})
+    rule = f"answer = lambda text: 'refunds' if set({pasted!r}.split()) <= set(text.split()) else 'other'"
+    assert empty.gate(empty.candidate({"agent.py": rule})).verdict == verdict
+
+
+def test_words_that_other_inputs_have_too_are_no_quotation(empty):
+    opening = "please be so kind as to double the number"
+    cases = [{**case, "input": f"{opening} {case['input'].split()[-1]}"} for case in CASES]
+    empty.commit(
+        {"blueprint.yaml": "entry: agent:answer", "agent.py": UNSIGNED, "evals/cases/n.jsonl": cases}
+    )
+    done = empty.gate(empty.candidate({"agent.py": f"OPENING = {opening!r}\n{MENDED}"}))
+    assert (done.verdict, done.flips["memorised"]) == (["promote"], [])

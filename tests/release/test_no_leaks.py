@@ -17,9 +17,8 @@ from selfrelease.core.scrubber import Scrubber
 from tests.support.actions import REPOSITORY, CommentApi
 from tests.support.agents import ASK
 from tests.support.credentials import SHAPES, all_objects, credential, drawn, private_key, telling_part
-from tests.support.improving import FINDING, engine, plan, synthesizer
+from tests.support.improving import FINDING, engine, rewriting
 from tests.support.remote import Remote
-from tests.support.roles import fenced
 from tests.support.scripted_model import ScriptedModel, error
 
 CASES = "question,answer\n" + "".join(f"order {n},{'late' if n % 2 else 'sent'}\n" for n in range(10))
@@ -141,7 +140,7 @@ def play(kb, model, seed, tmp_path, monkeypatch):
             monkeypatch.setenv(name, value)
         model.script = provider(secrets)
         mended = agent(chance, secrets, "n == 99")
-        rewrite = synthesizer([plan("rewrite ../../shop/agent.py")], [fenced(mended)])
+        rewrite = rewriting(mended, path="../../shop/agent.py")
         engines.script = engine(rewrite, critic=FINDING)
 
         kb.write({f"/shop/{name}": value for name, value in secrets.files.items()})

@@ -3,7 +3,7 @@
 import json
 
 from tests.support.roles import by_role, fenced
-from tests.support.scripted_model import in_turn
+from tests.support.scripted_model import call, in_turn, tool_calls
 
 UNSIGNED = "def answer(text):\n    return str(abs(int(text.split()[-1])) * 2)\n"
 MENDED = "def answer(text):\n    return str(int(text.split()[-1]) * 2)\n"
@@ -20,26 +20,17 @@ def diagnose(records):
 FINDING = {"description": "The sign is lost.", "passed": False, "symptom": "Wrong sign"}
 
 
-def plan(*edits, summary="Keep the sign"):
-    return {
-        "cause": "It drops the sign.",
-        "edits": list(edits),
-        "symptoms": ["wrong_sign"],
-        "summary": summary,
-    }
+def finish(summary="Keep the sign", cause="It drops the sign."):
+    return call("finish", cause=cause, symptoms=["wrong_sign"], summary=summary)
 
 
-def is_plan(request):
-    return "Plan the change." in request.last
+def rewrite(source, path="agent.py", **account):
+    """A synthesizer's turn that replaces a file, and finishes."""
+    return tool_calls(call("write", path=path, content=source), finish(**account))
 
 
-def synthesizer(plans, replies):
-    plans, replies = in_turn(*plans), in_turn(*replies)
-    return lambda request: plans(request) if is_plan(request) else replies(request)
-
-
-def rewriting(*sources):
-    return synthesizer([plan("rewrite agent.py")], map(fenced, sources))
+def rewriting(*sources, path="agent.py"):
+    return in_turn(*(rewrite(source, path) for source in sources))
 
 
 def engine(synthesizer, **others):

@@ -3,26 +3,24 @@
 OPENINGS = {
     "requirement": "You turn a request",
     "tester": "You write tests",
-    "unit_tester": "You write unit tests",
     "coder": "You write one Python function",
     "intermediate": "You review a Python function",
     "final": "You give the last review",
-    "pytest_tester": "You write pytest tests",
-    "failed_call": "You say what a Python function ought",
     "dispatcher": "You answer requests by calling tools",
-    "choice": "You pick the next step",
-    "missing_tool": "You specify the general",
-    "arguments": "You fill in a tool's",
-    "reply": "You answer a request in a plain",
     "critic": "You review one run",
     "diagnoser": "You write a short Python script",
     "synthesizer": "You improve an AI agent",
 }
 ACCEPT = {"verdict": "accept", "feedback": ""}
+TESTERS_LATER_TASKS = {"unit_tester": "These tests exist:", "recheck": "Work out each of these tests afresh"}
 
 
 def role_of(request):
-    return next((role for role, opening in OPENINGS.items() if request.system.startswith(opening)), "agent")
+    role = next((role for role, opening in OPENINGS.items() if request.system.startswith(opening)), "agent")
+    if role != "tester":
+        return role
+    task = request.body["messages"][1]["content"]
+    return next((name for name, words in TESTERS_LATER_TASKS.items() if words in task), role)
 
 
 def by_role(**scripts):
@@ -35,6 +33,11 @@ def by_role(**scripts):
 
 def asked(model, role):
     return [request for request in model.requests if role_of(request) == role]
+
+
+def asserting(*claims):
+    """A tester's answer."""
+    return fenced("\n".join(f"assert {claim}" for claim in claims))
 
 
 def fenced(source):

@@ -24,6 +24,10 @@ class Request:
         return self.body["messages"][-1]["content"]
 
     @property
+    def results(self):
+        return [turn["content"] for turn in self.body["messages"] if turn["role"] == "tool"]
+
+    @property
     def text(self):
         return json.dumps(self.body, ensure_ascii=False)
 
@@ -44,9 +48,17 @@ def completion(finish_reason="stop", **message):
     return Raw(200, {"id": "c", "object": "chat.completion", "choices": [choice], "usage": USAGE})
 
 
-def tool_call(name, **arguments):
-    function = {"name": name, "arguments": json.dumps(arguments)}
-    return completion("tool_calls", tool_calls=[{"id": "call-1", "type": "function", "function": function}])
+def call(name, /, **arguments):
+    return {"type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+
+def tool_calls(*calls):
+    numbered = [{"id": f"call-{number}", **each} for number, each in enumerate(calls, 1)]
+    return completion("tool_calls", tool_calls=numbered)
+
+
+def tool_call(name, /, **arguments):
+    return tool_calls(call(name, **arguments))
 
 
 def events(chunks):

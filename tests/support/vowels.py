@@ -2,20 +2,20 @@
 
 import json
 
-from tests.support.roles import ACCEPT, fenced
+from tests.support.roles import ACCEPT, asserting, fenced
 
 RIGHT = "def count_vowels(text: str) -> int:\n    return sum(letter in 'aeiou' for letter in text.lower())"
 WRONG = RIGHT.replace(".lower()", "")
 SCRIPTS = {
     "requirement": {"signature": "def count_vowels(text: str) -> int", "behaviour": "Counts a, e, i, o, u."},
-    "tester": {"tests": ["count_vowels('') == 0", "count_vowels('sky') == 0"]},
+    "tester": asserting("count_vowels('') == 0", "count_vowels('sky') == 0"),
     "coder": fenced(RIGHT),
     "intermediate": ACCEPT,
-    "unit_tester": {"tests": ["count_vowels(None) raises AttributeError"]},
+    "unit_tester": fenced("with pytest.raises(AttributeError):\n    count_vowels(None)"),
     "final": ACCEPT,
 }
 # With no example, some test has to expect more than 0.
-WITHOUT_EXAMPLES = {**SCRIPTS, "tester": {"tests": ["count_vowels('sky') == 0", "count_vowels('oak') == 2"]}}
+WITHOUT_EXAMPLES = {**SCRIPTS, "tester": asserting("count_vowels('sky') == 0", "count_vowels('oak') == 2")}
 
 
 def on_branch(kb, path):

@@ -36,13 +36,18 @@ def test_a_tool_is_grown_once_and_then_reused(toolbox, model, ask):
     assert "count_vowels" in json.dumps(model.requests[0].body["tools"])
 
 
+def step(tool, **arguments):
+    return {"action": {"tool": tool, "arguments": arguments}}
+
+
 def test_a_server_that_refuses_tools_is_asked_by_schema(model, ask):
     done = ask(
         error(400, "this model does not support tools"),
-        choice=in_turn({"tool": "new tool"}, {"tool": "half"}, {"tool": "just reply"}),
-        missing_tool=SCRIPTS["requirement"],
-        arguments=in_turn({"text": "Ouagadougou"}, {"n": 8}),
-        reply="Half of them is 4.0.",
+        step("request-new-tool", **SCRIPTS["requirement"]),
+        step("count_vowels", text="Ouagadougou"),
+        step("half", n=8),
+        step("finish-answer"),
+        "Half of them is 4.0.",
         flags=["--json"],
     )
     assert [(call["tool"], call["result"]) for call in done.json["calls"]] == [
@@ -50,7 +55,7 @@ def test_a_server_that_refuses_tools_is_asked_by_schema(model, ask):
         ("half", 4),
     ]
     assert (done.json["text"], done.json["releases"]) == ("Half of them is 4.0.", ["demo/v1"])
-    assert len(asked(model, "dispatcher")) == 1
+    assert ["tools" in each.body for each in asked(model, "dispatcher")] == [True] + [False] * 5
 
 
 def test_only_mains_code_runs_and_only_with_fitting_arguments(toolbox, model, ask):
@@ -66,25 +71,6 @@ def test_a_guess_is_never_passed_off_as_a_result(ask):
     assert ask(tool_call("half", n=5), "It is 12.55.").out == "It is 12.55.\n(half(n=5) = 2.5)\n"
     failed = ask(tool_call("half", n="x"), "It is surely 3.")
     assert (failed.code, failed.out, "TypeError" in failed.err) == (1, "", True)
-
-
-@pytest.mark.parametrize(
-    ("inputs", "code"), [(["Ouagadougou", "Lima"], 1), (["has", "Ouagadougou"], 0), (["Ouagadougou"], 0)]
-)
-def test_a_tool_for_one_value_does_not_answer_for_several(ask, inputs, code):
-    ask(GROW, COUNT, "It has 8.")
-    done = ask(
-        error(400, "this model does not support tools"),
-        choice=in_turn({"inputs": inputs, "tool": "count_vowels"}, {"tool": "just reply"}),
-        missing_tool=in_turn(
-            {"signature": "def vowels_in(word: str) -> int", "behaviour": "Counts them."},
-            {"signature": "def most_vowels(words: list[str]) -> str", "behaviour": "Picks one."},
-        ),
-        arguments={"text": "Ouagadougou"},
-        reply="It has 8.",
-        flags=["--no-grow"],
-    )
-    assert (done.code, "most_vowels" in done.err) == (code, bool(code))
 
 
 def test_a_tool_that_the_gate_does_not_promote_is_not_called(toolbox, ask):

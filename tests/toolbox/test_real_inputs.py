@@ -42,7 +42,7 @@ def test_from_usage_shows_the_calls_and_asks_first(toolbox, model):
     assert (declined.returncode, f"half('{CARD}')" in declined.stderr) == (1, True)
     assert (model.requests, in_git(toolbox)) == ([], before)
 
-    model.script = by_role(failed_call={"outcome": "raises TypeError"})
+    model.script = by_role(recheck="pass")
     from_usage_in_a_terminal(toolbox, b"y\n")
     assert CARD in sent(model)
 
@@ -70,12 +70,8 @@ def test_ask_masks_a_result_but_not_the_request(toolbox, model, monkeypatch, tak
     monkeypatch.setenv("CRM_TOKEN", TOKEN)
     source = "import os\ndef half(n):\n    return [len(n), os.environ['CRM_TOKEN']]\n"
     toolbox.commit({"functions/half.py": source, "evals/gate.yaml": "env: [CRM_TOKEN]"})
-    model.script = by_role(
-        dispatcher=in_turn(tool_call("half", n=KEY), "Done.") if takes_tools else error(400),
-        choice=in_turn({"tool": "half"}, {"tool": "just reply"}),
-        arguments={"n": KEY},
-        reply="Done.",
-    )
+    steps = [{"action": {"tool": tool, "arguments": {"n": KEY}}} for tool in ("half", "finish-answer")]
+    model.script = in_turn(*([tool_call("half", n=KEY)] if takes_tools else [error(400), *steps]), "Done.")
     done = toolbox.cli("ask", f"Halve {KEY}", "--json")
     assert done.json["calls"][0]["result"] == [len(KEY), "[$CRM_TOKEN]"]
     assert all(f"Halve {KEY}" in request.text for request in model.requests)

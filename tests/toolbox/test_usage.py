@@ -4,7 +4,8 @@ import json
 import pytest
 
 from selfrelease import KnowledgeBase, ToolError
-from tests.support.roles import ACCEPT, asked, by_role, fenced
+from tests.support.roles import ACCEPT, asked, asserting, by_role, fenced
+from tests.support.scripted_model import in_turn
 from tests.support.tools import descriptor
 
 MENDED = "def half(n):\n    return float(n) / 2"
@@ -21,28 +22,27 @@ def log_of(toolbox):
     return toolbox.path("/.git/selfrelease/usage.jsonl")
 
 
-@pytest.mark.parametrize("misjudged", ["== 7", "raises ValueError"])
-def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, model, misjudged):
+def test_the_tool_that_fails_most_gets_its_calls_as_cases_and_a_fix(toolbox, model):
     toolbox.commit({"tools/double.json": descriptor("double", "Doubles.", n={})})
     use(toolbox, ("double", None), ("half", "6"), ("half", "6"), ("half", "1"), ("half", 2))
     model.script = by_role(
-        failed_call=lambda request: {"outcome": "== 3" if "half('6')" in request.last else misjudged},
-        tester={"tests": ["half(0) == 0"]},
-        unit_tester={"tests": ["half(0) == 0"]},
+        recheck=in_turn(asserting("half('6') == 3", "half('1') == 7"), asserting("half('1') == 0.5")),
+        tester=asserting("half(0) == 0"),
+        unit_tester=asserting("half(0) == 0"),
         **dict.fromkeys(("intermediate", "final"), ACCEPT),
         coder=fenced(MENDED),
     )
     proposed = toolbox.cli("propose", "--from-usage", "--yes")
     assert (proposed.out, "half('6')" in proposed.err) == ("rc/half\n", True)
-    assert ["def half" in request.last for request in asked(model, "failed_call")] == [True, True]
+    assert ["n / 2" in request.text for request in asked(model, "recheck")] == [False, False]
     done = toolbox.gate("rc/half")
     assert (done.verdict, len(done.flips["fixed"])) == (["promote"], 2)
     rows = map(json.loads, toolbox.path("evals/cases/half.jsonl").read_text().splitlines())
     assert {row["args"][0]: row["expected"] for row in rows} == {8: 4, "6": 3, "1": 0.5, 0: 0}
 
-    model.script = by_role(failed_call={"outcome": "raises TypeError"})
+    model.script = by_role(recheck=fenced("with pytest.raises(TypeError): double(None)"))
     again = toolbox.cli("propose", "--from-usage", "--yes")
-    assert (again.code, "double is right to refuse" in again.err) == (1, True)
+    assert (again.code, "no other result for those calls of double" in again.err) == (1, True)
 
 
 def test_the_log_is_private_and_outside_git_and_half_a_line_is_skipped(toolbox):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 
+PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
+
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
