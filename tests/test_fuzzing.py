@@ -21,7 +21,7 @@ from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.pytest_modules import modules_of
 from selfrelease.proposers.selfevolve.pytest_modules import tests_from as pytest_tests_from
 from selfrelease.proposers.selfevolve.requirement import Requirement, Statement
-from selfrelease.proposers.selfevolve.source import module_from
+from selfrelease.proposers.selfevolve.source import function_module
 from selfrelease.release.result_files import read_results
 from selfrelease.sandbox.fork_server import ForkServer
 
@@ -220,7 +220,7 @@ def test_a_providers_replies(is_stream, body):
 def test_what_a_model_writes(text, more):
     statement = json.dumps({"signature": text, "behaviour": "b", "conditions": [more]})
     readers = (
-        lambda: module_from(text + more, "f"),
+        lambda: function_module(text + more, "f"),
         lambda: Check.parse(text, "model").as_test(),
         lambda: "".join(modules_of("f", pytest_tests_from(text + more, "f"))) or "pass",
         lambda: Requirement.stated(parse_shape(statement, Statement)).signature + ": ...",

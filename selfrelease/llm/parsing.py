@@ -82,6 +82,15 @@ def python_blocks(reply: str) -> list[str]:
     ]
 
 
+def module_from(reply: str, name: str) -> str:
+    """The last Python block that defines a function of this name, whole."""
+    blocks = [block for block in python_blocks(reply) if f"def {name}(" in block]
+    if not blocks:
+        raise ValueError(f"It has no Python block that defines `{name}`.")
+    parse_python(blocks[-1])
+    return blocks[-1].strip() + "\n"
+
+
 def parse_python(code: str) -> ast.Module:
     try:
         compile(code, "code", "exec", dont_inherit=True)

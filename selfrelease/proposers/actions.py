@@ -11,7 +11,7 @@ from selfrelease.blueprint.yaml_files import dump_yaml
 from selfrelease.core.errors import OutageError
 from selfrelease.core.text import clip, some_of
 from selfrelease.core.trial import Trial
-from selfrelease.git.snapshot import SYMLINK, is_within
+from selfrelease.git.snapshot import SYMLINK, Snapshot, is_within
 from selfrelease.llm.parsing import parse_python
 from selfrelease.llm.search import as_many_as_fit, shortlist
 from selfrelease.proposers.loop import RESULT_SHARE
@@ -30,23 +30,24 @@ RANKED_CHARACTERS = 20_000
 
 # A tree's files are git objects, and a script may quote live data. So it travels as an argument.
 _LOADER = """
-def _run(script, function, *arguments):
+def _run(script, function=None, *arguments):
     scope = {"__name__": "script" if function else "__main__"}
     exec(compile(script, __file__, "exec"), scope)
     return scope[function](*arguments) if function else None
 """
 
 
-def run_script(
-    session: Session, tree: Blueprint, script: str, function: str = "", *arguments: object
-) -> Trial:
-    """Runs a model's script, and then any function of it, with no network, passed variable or model."""
-    kept = tree.settings.model_dump(include={"include", "pythonpath", "python", "timeout", "memory_mb"})
+def run_script(session: Session, main: Blueprint, files: Snapshot, script: str, *call: object) -> Trial:
+    """Runs a model's script among these files, with no network, passed variable or model.
+
+    `call` is the name of a function in it, and that function's arguments.
+    """
+    kept = main.settings.model_dump(include={"include", "pythonpath", "python", "timeout", "memory_mb"})
     settings = dump_yaml({**kept, "max_calls_per_case": 0}).decode()
-    closed = tree.with_files({"_script.py": _LOADER, layout.GATE_SETTINGS: settings})
+    closed = Blueprint(main.name, files).with_files({"_script.py": _LOADER, layout.GATE_SETTINGS: settings})
     subject = {"kind": "callable", "module": "_script", "name": "_run"}
     with Harness(session, closed) as harness:
-        trial = harness.runner(closed).call(subject, ("script", {"args": [script, function, *arguments]}))
+        trial = harness.runner(closed).call(subject, ("script", {"args": [script, *call]}))
     if trial.fault:
         raise session.engine.halt or OutageError(str(trial.fault))
     return trial
@@ -99,10 +100,8 @@ class Actions:
         """Run Python source code in a sandbox, and see what it prints. It can import the code and open
         the files. It has no network, and cannot change a file."""
         parse_python(script)
-        visible = self._workspace.runnable(self._left_out)
-        settings = self._main.snapshot.under(self._main.path(layout.GATE_SETTINGS))
         trial = run_script(
-            self._workspace.session, Blueprint(visible.name, visible.snapshot | settings), script
+            self._workspace.session, self._main, self._workspace.runnable(self._left_out), script
         )
         ending = [trial.failure.message, *trial.failure.frames] if trial.failure else []
         return "\n".join(filter(None, [trial.printed.rstrip(), *ending])) or "It printed nothing."

@@ -33,16 +33,16 @@ def check_change(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> Non
         {
             path: content.decode("utf-8-sig", "replace")
             for path, content in side.items()
-            if b"\0" not in content
+            if b"\0" not in content and PurePosixPath(path).stem.lower() not in ("readme", "changelog")
         }
         for side in (before, after)
     )
     for path, text in new.items():
         if _suffix(path) in PROSE:
             _check_prose(path, old.get(path, ""), text)
-        elif text != old.get(path):
-            _check_syntax(path, text)
-    _check_variables(old, new)
+        elif (problem := _syntax_error(path, text)) and not (path in old and _syntax_error(path, old[path])):
+            raise ValueError(f"{path} would not parse: {problem.rstrip('.')}.")
+    _check_variables({path: text for path, text in old.items() if path in new}, new)
     was, now = (_code_of(side) for side in (old, new))
     models = [set(_MODEL.findall(code)) for code in (was, now)]
     swapped = models[1] - models[0] if models[0] - models[1] else set()
@@ -58,7 +58,7 @@ def _code_of(files: Mapping[str, str]) -> str:
     return "\n".join(text for path, text in files.items() if path.endswith(SOURCE_SUFFIXES))
 
 
-def _check_syntax(path: str, text: str) -> None:
+def _syntax_error(path: str, text: str) -> str | None:
     try:
         if _suffix(path) == ".py":
             parse_python(text)
@@ -67,7 +67,8 @@ def _check_syntax(path: str, text: str) -> None:
         elif _suffix(path) in (".yaml", ".yml"):
             load_yaml(path, text.encode())
     except (InputError, ValueError, RecursionError) as error:
-        raise ValueError(f"{path} would not parse: {str(error).rstrip('.')}.") from None
+        return str(error)
+    return None
 
 
 def _check_prose(path: str, old: str, new: str) -> None:

@@ -90,20 +90,18 @@ class Workspace:
         self._require_open(path)
         del self.files[path]
 
-    def runnable(self, leaving_out: Collection[str] = ()) -> Blueprint:
-        """The edited blueprint, of visible files alone, so that no code in it can print any other."""
+    def runnable(self, leaving_out: Collection[str] = ()) -> Snapshot:
+        """The visible files alone, as edited, so that no code in them can print any other."""
         around = {
             str(folder) for path in self._before for folder in PurePosixPath(path).parents
         }  # submodules
         kept = self.main.snapshot.where(lambda path: path in self._before or path in around)
-        return Blueprint(self.main.name, self._edited(kept).where(lambda path: path not in leaving_out))
+        return self._edited(kept).where(lambda path: path not in leaving_out)
 
     def testable(self) -> Blueprint:
         """Like `runnable`, with the files that hold credentials, which the agent may need."""
         secret = self.session.readable.withheld(self.main)
-        return Blueprint(
-            self.main.name, self.runnable().snapshot | self.main.snapshot.where(secret.__contains__)
-        )
+        return Blueprint(self.main.name, self.runnable() | self.main.snapshot.where(secret.__contains__))
 
     def finished(self) -> Blueprint:
         """Main with the edits, if they are fit to be a candidate."""

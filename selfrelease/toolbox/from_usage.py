@@ -11,6 +11,7 @@ from selfrelease.core.errors import BudgetError, NoCandidateError
 from selfrelease.core.keys import key_of
 from selfrelease.core.scrubber import can_be_restored
 from selfrelease.core.text import as_json
+from selfrelease.proposers.selfevolve.bench import Bench
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.integration import known_checks
 from selfrelease.proposers.selfevolve.pipeline import ITERATIONS, MAX_EXAMPLES_SHOWN
@@ -54,7 +55,9 @@ def propose_from_usage(
         )
         known = [replace(check, is_settled=True) for check in known_checks(main, name, ())]
         # The tester is not shown the errors, since a model that sees one tends to expect it.
-        foreseen = Roles(context.workspace, requirement, known[:MAX_EXAMPLES_SHOWN]).work_out_again(calls)
+        foreseen = Roles(
+            Bench(context.harness, context.workspace, name), requirement, known[:MAX_EXAMPLES_SHOWN]
+        ).work_out_again(calls)
         wanted = [
             check
             for call, failure in zip(calls, failures, strict=True)

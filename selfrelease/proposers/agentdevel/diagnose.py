@@ -14,7 +14,7 @@ from selfrelease.core.keys import key_of
 from selfrelease.core.text import as_json, clip
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.llm.engine import RefusedError, UnusableReplyError
-from selfrelease.llm.parsing import parse_python, python_blocks
+from selfrelease.llm.parsing import module_from
 from selfrelease.llm.prompts import render
 from selfrelease.llm.search import as_many_as_fit
 from selfrelease.proposers.actions import run_script
@@ -69,9 +69,14 @@ def diagnose(session: Session, main: Blueprint, observed: Observed, previous_scr
     }
 
     def accept(reply: str) -> Diagnosis:
-        script = _script_in(reply)
-        output = _run(session, script, observed)
-        return Diagnosis(_patterns(output, observed), script, output)
+        script = module_from(reply, "diagnose")
+        records = [each.as_json() for each in observed.records]
+        trial = run_script(
+            session, main, Snapshot(session.project.repository, {}), script, "diagnose", records
+        )
+        if trial.failure:
+            raise ValueError(" at ".join([trial.failure.message, *trial.failure.frames[-1:]]))
+        return Diagnosis(_patterns(trial.output, observed), script, trial.output)
 
     # A hold after this step must not ask for the script again.
     key = key_of("diagnoser", engine.model("diagnoser"), values)
@@ -97,23 +102,6 @@ def _by_plain_counts(observed: Observed, why: str) -> Diagnosis:
 
 def _plain_script() -> str:
     return f"from typing import Any\n\n\n{inspect.getsource(plain_counts.diagnose)}"
-
-
-def _script_in(reply: str) -> str:
-    blocks = [block for block in python_blocks(reply) if "def diagnose(" in block]
-    if not blocks:
-        raise ValueError("It has no Python block that defines `diagnose(records)`.")
-    parse_python(blocks[-1])
-    return blocks[-1].strip() + "\n"
-
-
-def _run(session: Session, script: str, observed: Observed) -> Any:
-    """In a tree of its own, with no blueprint."""
-    empty = Blueprint("diagnosis", Snapshot(session.project.repository, {}))
-    trial = run_script(session, empty, script, "diagnose", [each.as_json() for each in observed.records])
-    if trial.failure:
-        raise ValueError(" at ".join([trial.failure.message, *trial.failure.frames[-1:]]))
-    return trial.output
 
 
 def _patterns(output: Any, observed: Observed) -> list[Pattern]:

@@ -35,6 +35,13 @@ class TestResult:
     passed: bool
     trial: Trial
 
+    @property
+    def is_arguable(self) -> bool:
+        """Whether the test may be what is wrong. Code that does not load, hangs or crashes is at fault."""
+        return not self.passed and (
+            not self.trial.failure or self.trial.failure.kind in ("exception", "test")
+        )
+
     def describe(self, scrubber: Scrubber) -> str:
         failure = self.trial.failure
         if self.passed:
@@ -50,7 +57,7 @@ class TestResult:
 
 class Bench:
     def __init__(self, harness: Harness, workspace: Workspace, name: str) -> None:
-        self._harness, self._name = harness, name
+        self._harness, self.workspace, self._name = harness, workspace, name
         self._main, self._live = workspace.testable(), workspace.screen.live
         self._seen: dict[tuple[str, str], TestResult] = {}
 
@@ -65,6 +72,9 @@ class Bench:
 
     def passes(self, source: str, checks: Sequence[Test]) -> bool:
         return all(result.passed for result in self.run(source, checks))
+
+    def stub(self, result: object = None) -> str:
+        return f"def {self._name}(*args, **kwargs):\n    return {result!r}\n"
 
     def report(self, tested: Sequence[TestResult]) -> list[str]:
         """For a model to read, with the failures first."""

@@ -10,7 +10,7 @@ from selfrelease.core.errors import NoCandidateError
 from selfrelease.decision.policy import Kind
 from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.proposers.protocol import Evidence, Proposal
-from selfrelease.proposers.selfevolve.bench import Bench, TestResult
+from selfrelease.proposers.selfevolve.bench import Bench
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.coverage import Coverage
 from selfrelease.proposers.selfevolve.integration import integrate
@@ -27,8 +27,6 @@ ITERATIONS = 6
 MAX_EXAMPLES_SHOWN = 20
 EMPTY_RESULTS: tuple[object, ...] = (None, False, 0, "", [], {})
 NO_TEST_LEFT = "Too few tests are left to show that the code works."
-_BROKEN_TEST = {"NameError", "ImportError", "FixtureLookupError"}
-"""Errors that a test may cause itself, and that give no value of the code's away."""
 
 
 class RejectedError(Exception):
@@ -61,7 +59,7 @@ class Pipeline:
         self._workspace, self._requirement, self._iterations = workspace, requirement, iterations
         self._say, self.bench = workspace.session.progress.say, Bench(harness, workspace, requirement.name)
         self._tests = StandingTests(known, indispensable)
-        self._roles = Roles(workspace, requirement, self._tests.ground_truth[-MAX_EXAMPLES_SHOWN:])
+        self._roles = Roles(self.bench, requirement, self._tests.ground_truth[-MAX_EXAMPLES_SHOWN:])
         self._has_unit_tests = False
 
     def propose(self, evidence: Evidence) -> Proposal:
@@ -140,20 +138,14 @@ class Pipeline:
 
     def _recheck(self, source: str) -> None:
         """A model's test can be wrong, so the tester works out again those that the code fails."""
-        doubted = list(filter(_is_in_doubt, self.bench.run(source, self._tests.open_to_dispute)))
-        if not doubted:
+        tests = [
+            each.check for each in self.bench.run(source, self._tests.open_to_dispute) if each.is_arguable
+        ]
+        if not tests:
             return
         self._say("Asking the tester again about the tests that fail")
-        errors = [
-            f"{each.check} did not run: {failure.message}"
-            for each in doubted
-            if not each.check.is_data
-            and (failure := each.trial.failure)
-            and _BROKEN_TEST & set(failure.types)
-        ]
-        tests = [each.check for each in doubted]
         with contextlib.suppress(UnusableReplyError):  # then they stand
-            changed = self._tests.revise(tests, self._roles.work_out_again(tests, errors))
+            changed = self._tests.revise(tests, self._roles.work_out_again(tests))
             self._tests.withdraw_guesses(self.bench.run(source, changed))
 
     def _shows_that_it_works(self) -> bool:
@@ -161,21 +153,10 @@ class Pipeline:
         if self._tests.ground_truth:
             return True
         tests = [test for test in self._tests.all if not test.raises]
-        idle = (
-            f"def {self._requirement.name}(*args, **kwargs):\n    return {each!r}\n" for each in EMPTY_RESULTS
-        )
-        return not (self._tests.are_mostly_withdrawn or any(self.bench.passes(each, tests) for each in idle))
+        is_idle = any(self.bench.passes(self.bench.stub(each), tests) for each in EMPTY_RESULTS)
+        return not (is_idle or self._tests.are_mostly_withdrawn)
 
     def _kind(self) -> Kind:
         if not (current := self._workspace.main.text(function_path(self._requirement.name))):
             return "feature"
         return "refactor" if self.bench.passes(current, self._tests.all) else "fix"
-
-
-def _is_in_doubt(result: TestResult) -> bool:
-    """Code that does not load, hangs or crashes is at fault whatever the test says."""
-    failure = result.trial.failure
-    if result.passed or failure is None:
-        return not result.passed
-    own_fault = failure.kind == "load" and not isinstance(result.check, Check)  # its module may be what fails
-    return failure.kind in ("exception", "test") or own_fault

@@ -13,14 +13,16 @@ from selfrelease.llm.prompts import render
 from selfrelease.llm.settings import Role
 from selfrelease.proposers.actions import READING, Actions
 from selfrelease.proposers.loop import run_loop
+from selfrelease.proposers.selfevolve.bench import Bench
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.pytest_modules import Test, tests_from, texts_of
 from selfrelease.proposers.selfevolve.requirement import Requirement, material_for
-from selfrelease.proposers.selfevolve.source import module_from
+from selfrelease.proposers.selfevolve.source import function_module
 from selfrelease.proposers.turns import Finish
-from selfrelease.proposers.workspace import Workspace
 
 T = TypeVar("T")
+
+_OWN_FAULTS = {"NameError", "ImportError", "FixtureLookupError"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class FirstReview(Review):
 
 
 class Roles:
-    def __init__(self, workspace: Workspace, requirement: Requirement, examples: Sequence[Check]) -> None:
+    def __init__(self, bench: Bench, requirement: Requirement, examples: Sequence[Check]) -> None:
+        self._bench, workspace = bench, bench.workspace
         self._workspace, self._requirement, self._examples = workspace, requirement, examples
         self._name, main = requirement.name, workspace.main
         workspace.session.readable.require(main, [main.path(function_path(self._name))])
@@ -57,20 +60,16 @@ class Roles:
         shown = texts_of(self._name, standing)
         return self._ask("tester", Finish(accept), tests=shown, untested=untested, again=[])
 
-    def work_out_again(self, tests: Sequence[Test], errors: Sequence[str] = ()) -> dict[str, Test]:
+    def work_out_again(self, tests: Sequence[Test]) -> dict[str, Test]:
         """The tester's new answers, by call. It is shown no value of the code's, nor of its own calls."""
         calls = [f"assert {test.call} == ..." for test in tests if isinstance(test, Check)]
-        again = [
-            *calls,
-            *texts_of(self._name, [test for test in tests if not isinstance(test, Check)]),
-            *errors,
-        ]
+        again = [*calls, *texts_of(self._name, [test for test in tests if not isinstance(test, Check)])]
         found = self._ask("tester", Finish(self._tests_in), again=again)
         return {test.call: test for test in found}
 
     def write_code(self, tests: Sequence[Test], feedback: Feedback | None) -> str:
         def accept(reply: str) -> str:
-            source = module_from(reply, self._name)
+            source = function_module(reply, self._name)
             if cycle := import_cycle(self._workspace.main, self._name, source):
                 raise ValueError(f"It makes an import cycle: {' -> '.join(cycle)}.")
             self._workspace.screen.check(source, self._current)
@@ -89,6 +88,14 @@ class Roles:
             if isinstance(test, Check) and not (test.raises or self._requirement.accepts(test)):
                 raise ValueError(f"The signature cannot be called as {test.call}.")
         self._workspace.screen.check("\n".join(texts_of(self._name, tests)))
+        # Against a stub, a test's own faults show, and nothing of the code does.
+        for result in self._bench.run(
+            self._bench.stub(), [each for each in tests if not isinstance(each, Check)]
+        ):
+            if (failure := result.trial.failure) and (
+                failure.kind == "load" or _OWN_FAULTS & set(failure.types)
+            ):
+                raise ValueError(f"{result.check} cannot run: {failure.message}.")
         return tests
 
     def _ask(self, role: Role, finish: Finish[T], **values: object) -> T:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from selfrelease.llm.parsing import parse_python, python_blocks
+from selfrelease.llm.parsing import module_from, parse_python
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -48,12 +48,10 @@ def signature_of(function: Function) -> inspect.Signature:
     )
 
 
-def module_from(reply: str, name: str) -> str:
-    """The last block that defines the function, whole."""
-    blocks = [block for block in python_blocks(reply) if f"def {name}(" in block]
-    function = definition(blocks[-1], name) if blocks else None
-    if function is None:
-        raise ValueError(f"It has no Python block that defines `{name}` at the top level.")
+def function_module(reply: str, name: str) -> str:
+    source = module_from(reply, name)
+    if (function := definition(source, name)) is None:
+        raise ValueError(f"It does not define `{name}` at the top level.")
     if function.args.posonlyargs or function.args.vararg:
         raise ValueError("A tool is called by keyword: use named parameters, without `/` or `*args`.")
-    return blocks[-1].strip() + "\n"
+    return source

@@ -58,3 +58,11 @@ def test_with_no_example_weak_tests_release_nothing(kb, model, tests):
     model.script = by_role(**{**SCRIPTS, "tester": tests, "recheck": "pass"})
     done = kb.cli("propose", "Count the vowels")
     assert (done.code, "Too few tests are left" in done.err) == (1, True)
+
+
+@pytest.mark.parametrize("fault", ["import nowhere\ndef test_a():", "def test_a(no_fixture):"])
+def test_a_test_that_cannot_run_goes_back_before_any_code_is_written(kb, model, propose, fault):
+    broken = fenced(f"{fault}\n    assert count_vowels('a')")
+    assert propose(tester=in_turn(broken, SCRIPTS["tester"])).code == 0
+    assert "test_model_a cannot run: " in asked(model, "tester")[1].last
+    assert len(asked(model, "coder")) == 1

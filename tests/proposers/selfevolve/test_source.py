@@ -3,13 +3,13 @@ import pytest
 from selfrelease.proposers.selfevolve import pytest_modules
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.descriptor import descriptor_of
-from selfrelease.proposers.selfevolve.source import definition, module_from
+from selfrelease.proposers.selfevolve.source import definition, function_module
 from tests.support.roles import fenced
 
 
 def test_a_module_is_kept_whole():
     module = "def turn(n):\n    return TURNS[n]\n\nTURNS = {}\nfor n in range(4):\n    TURNS[n] = 90 * n\n"
-    assert module_from(fenced(module), "turn") == module
+    assert function_module(fenced(module), "turn") == module
 
 
 @pytest.mark.parametrize(
