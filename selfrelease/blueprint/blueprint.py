@@ -174,10 +174,11 @@ class Blueprint:
             for name in layout.blueprints_in(self.snapshot.entries):
                 with contextlib.suppress(InputError):  # `validate` reports a blueprint that cannot be read
                     each = self if name == self.name else Blueprint(name, self.snapshot)
-                    hidden |= each._originals(outside)
+                    hidden |= each.originals_among(outside)
         return hidden
 
-    def _originals(self, files: Snapshot) -> set[str]:
+    def originals_among(self, files: Snapshot) -> set[str]:
+        """The files that its cases were copied from, as its settings or their content show."""
         named = self.settings.copied_from
         if named == []:
             return set()

@@ -23,7 +23,11 @@ from selfrelease.report.text import one_line, plain_lines
 
 def show_candidate(candidate: Candidate, plan: PlanNote | None = None) -> None:
     patch = patch_between(*(side.where(layout.is_runtime) for side in (candidate.before, candidate.after)))
-    account = {"cause": plan.cause if plan else "", "targets": ", ".join(candidate.intent.targets.symptoms)}
+    account = {
+        "kind": candidate.intent.kind,
+        "cause": plan.cause if plan else "",
+        "targets": ", ".join(candidate.intent.targets.symptoms),
+    }
     lines = [
         Text(f"{one_line(candidate.branch)}: {one_line(candidate.intent.summary)}", "bold"),
         *(Text(f"  {label}: {one_line(text)}") for label, text in account.items() if text),

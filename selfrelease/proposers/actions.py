@@ -1,5 +1,6 @@
 """The tools over a workspace: read, search, run in the sandbox, and edit. Paths are from the blueprint."""
 
+import posixpath
 import re
 from collections.abc import Collection, Mapping
 
@@ -163,12 +164,11 @@ class Actions:
     def _path(self, given: str) -> str:
         """A path from the repository's root is understood too, where it can mean nothing else."""
         path = self._main.path(given)
-        is_from_the_root = is_within(given, self._main.folder) or given in self._workspace.files
-        return (
-            self._main.path(f"../../{given}")
-            if is_from_the_root and path not in self._workspace.files
-            else path
-        )
+        files, rooted = self._workspace.files, self._main.path(f"../../{given}")
+        fits = [
+            any(is_within(each, posixpath.dirname(way) or way) for each in files) for way in (path, rooted)
+        ]
+        return rooted if fits == [False, True] else path
 
     def _open_path(self, given: str) -> str:
         path = self._path(given)

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,20 +9,22 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError, NoCandidateError
 from selfrelease.core.text import clip, some_of
-from selfrelease.decision.policy import Intent
+from selfrelease.decision.policy import Intent, Targets
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import EXECUTABLE, FILE, SYMLINK, Contents, write_contents
 from selfrelease.llm.prompts import render
 from selfrelease.proposers.protocol import Evidence, Proposal
-from selfrelease.proposers.workspace import Workspace, judges
+from selfrelease.proposers.workspace import Edits, is_hidden, judges
 from selfrelease.release.proposal import keep_transcript
 from selfrelease.report.text import one_line
 from selfrelease.runner.live_data import printable
+from selfrelease.runner.runner import SOURCE_SUFFIXES
 from selfrelease.runner.runtime import backend_of
 from selfrelease.sandbox.host_command import run_on_host
 
 TIMEOUT_SECONDS = 3600
 _LEAD_TO_THE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "OLDPWD")
+_LITTER = ("__pycache__", "*.egg-info", "*.bak", "*.orig")
 _IDENTITY = {
     f"GIT_{who}_{what}": "selfrelease" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 }
@@ -46,8 +47,9 @@ class Command:
             folder = Path(name).resolve()
             copy = folder / "repository"
             _prepare(copy, given, session.project.main_branch)
+            (copy / workspace.main.path(layout.INTENTS)).mkdir(parents=True)
             ending, output = self._run(evidence, folder, copy)
-            edits = _edits_in(copy, given, Repository.create(folder / "listing", "main"))
+            edits, ignored = _edits_in(copy, given, Repository.create(folder / "listing", "main"))
         files = (
             f"--- {path} ---\n{file[1].decode(errors='replace')}" for path, file in edits.items() if file
         )
@@ -56,7 +58,7 @@ class Command:
             if ending:
                 last = printable(workspace.main, one_line(clip(session.scrubber.mask(output)[-300:])))
                 raise ValueError(f"It {ending}." + (f" Its output ends: {last}" if last else ""))
-            return _proposal(evidence, edits)
+            return _proposal(evidence, edits, ignored)
         except ValueError as error:
             raise NoCandidateError(
                 f"The proposer made no candidate. {error}", f"Its output and its edits are in {log}."
@@ -91,12 +93,26 @@ def _prepare(copy: Path, files: Contents, branch: str) -> None:
     repository.run("update-ref", "HEAD", repository.text("commit-tree", "--no-gpg-sign", "-m", "Start", tree))
 
 
-def _edits_in(copy: Path, given: Contents, lister: Repository) -> dict[str, tuple[str, bytes] | None]:
-    """Each file that differs, or None for one that is gone. What the copy's .git says by now is ignored."""
-    flags = ("-z", "--others", "--exclude-standard", "--exclude=__pycache__")
-    listing = lister.run(f"--work-tree={copy}", "ls-files", *flags) if copy.is_dir() else b""
-    found = {path: _file_at(copy / path) for path in {*given, *os.fsdecode(listing).split("\0")[:-1]}}
-    return {path: file for path, file in sorted(found.items()) if file != given.get(path)}
+def _edits_in(copy: Path, given: Contents, lister: Repository) -> tuple[Edits, list[str]]:
+    """Also gives what git ignores. Only the index of its .git is read, as settings can run programs."""
+
+    def listed(*flags: str) -> list[str]:
+        index = {"GIT_INDEX_FILE": str(copy / ".git/index")}
+        done = lister.attempt(
+            f"--work-tree={copy}",
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            *flags,
+            environment=index,
+        )
+        return os.fsdecode(done.stdout).split("\0")[:-1]
+
+    paths = {*given, *listed("--cached", *(f"--exclude={each}" for each in _LITTER))}
+    found = {path: _file_at(copy / path) for path in sorted(paths)}
+    ignored = [path for path in listed("--ignored") if path.endswith(SOURCE_SUFFIXES) and not is_hidden(path)]
+    return {path: file for path, file in found.items() if file != given.get(path)}, ignored
 
 
 def _file_at(path: Path) -> tuple[str, bytes] | None:
@@ -109,33 +125,43 @@ def _file_at(path: Path) -> tuple[str, bytes] | None:
     )
 
 
-def _proposal(evidence: Evidence, edits: Mapping[str, tuple[str, bytes] | None]) -> Proposal:
-    workspace, main = evidence.workspace, evidence.workspace.main
-    intents = {path: file[1] for path, file in edits.items() if file and layout.is_intent(path)}
-    if refused := [path for path in edits if judges(path) and path not in intents]:
-        raise ValueError(f"It edited what judges the blueprint, which is refused: {some_of(refused, 5)}.")
-    left_out = [path for path in edits if path not in intents and workspace.is_foreign(path)]
+def _proposal(evidence: Evidence, edits: Edits, ignored: list[str]) -> Proposal:
+    workspace, intent = evidence.workspace, evidence.intent
+    left_out = {"ignored by git": ignored, "new and hidden": [], f"no part of {workspace.main.name}": []}
+    _, hidden, foreign = left_out.values()
     for path, file in sorted(edits.items(), key=lambda edit: edit[1] is not None):  # deletions make room
-        if path in intents or path in left_out:
-            continue
-        if file is None:
-            workspace.remove(path)
-        else:
+        if file and layout.is_intent(path):
+            intent = _declared(evidence, path, file[1])
+        elif is_hidden(path) and path not in workspace.main.snapshot:
+            hidden.append(path)
+        elif judges(path):
+            raise ValueError(f"It edited {path}. Edits to what judges the blueprint are refused.")
+        elif workspace.is_foreign(path):
+            foreign.append(path)
+        elif file:
             workspace.write(path, file[1], file[0])
-    if left_out:
-        workspace.session.progress.say(f"Left out, as no part of {main.name}: {some_of(left_out, 5)}.")
-    intent = _declared(workspace, intents) if intents else evidence.intent
+        else:
+            workspace.remove(path)
+    for why, paths in left_out.items():
+        if paths:
+            workspace.session.progress.say(f"Left out, as {why}: {some_of(paths, 5)}.")
     return Proposal(workspace.finished(), intent)
 
 
-def _declared(workspace: Workspace, intents: Mapping[str, bytes]) -> Intent:
-    if len(intents) > 1:
-        raise ValueError(f"It wrote more than one intent: {some_of(intents)}.")
-    [(path, content)] = intents.items()
+def _declared(evidence: Evidence, path: str, content: bytes) -> Intent:
+    """The command's kind, summary and targets. A slip in this file is no reason to lose its work."""
+    workspace = evidence.workspace
     try:
-        workspace.session.credentials.require_none(intents)
+        workspace.session.credentials.require_none({path: content})
+        workspace.screen.check(content.decode(errors="replace"))
         intent = load_yaml(path, content).as_(Intent)
-    except InputError as error:
-        raise ValueError(str(error)) from None
-    workspace.screen.check(content.decode(errors="replace"))
-    return intent
+    except (InputError, ValueError) as error:
+        workspace.session.progress.say(f"Its intent is not used. {printable(workspace.main, str(error))}")
+        return evidence.intent
+    tags = {tag for case in workspace.main.cases for tag in case.tags}
+    targets = Targets(
+        cases=[each for each in intent.targets.cases if each in workspace.visibility.case_ids],
+        tags=[each for each in intent.targets.tags if each in tags],
+        symptoms=intent.targets.symptoms if workspace.session.engine.has_model("critic") else [],
+    )
+    return Intent(kind=intent.kind, summary=intent.summary, targets=targets)

@@ -39,7 +39,7 @@ def submit(
 ) -> str:
     """Makes the candidate's branch, and gives its name. `public_notes` never hold live data."""
     session, main, version = workspace.session, workspace.main, proposal.version
-    scope = proposal.intent.scope or list(map(main.inner_path, version.snapshot.changed_from(main.snapshot)))
+    scope = list(map(main.inner_path, version.snapshot.changed_from(main.snapshot)))
     notes = dict(proposal.notes)
     if transcript := session.engine.take_transcript().strip():
         notes["transcript.md"] = transcript + "\n"

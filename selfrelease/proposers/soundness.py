@@ -8,8 +8,8 @@ import string
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from selfrelease.blueprint.yaml_files import load_yaml
-from selfrelease.core.errors import InputError
+import yaml
+
 from selfrelease.llm.parsing import json_object, parse_python
 from selfrelease.runner.runner import SOURCE_SUFFIXES
 
@@ -65,9 +65,9 @@ def _syntax_error(path: str, text: str) -> str | None:
         elif _suffix(path) == ".json":
             json.loads(text)
         elif _suffix(path) in (".yaml", ".yml"):
-            load_yaml(path, text.encode())
-    except (InputError, ValueError, RecursionError) as error:
-        return str(error)
+            list(yaml.parse(text))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        return " ".join(str(error).split())
     return None
 
 

@@ -1,20 +1,20 @@
-"""Which files a proposer may see: none that holds a credential, a sealed case or an unseen one."""
+"""What a proposer may see: no credential, no sealed case and no unseen one."""
 
 import contextlib
-from collections.abc import Collection, Sequence
-from pathlib import PurePosixPath
+import re
+from collections.abc import Sequence
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.case_files import is_case_file
 from selfrelease.blueprint.cases import Case
-from selfrelease.blueprint.originals import find_originals
 from selfrelease.blueprint.splits import input_key, rows_where, unseen_ids
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import some_of
 from selfrelease.git.resolved import resolved_contents
 from selfrelease.git.snapshot import FILE, Contents, Snapshot, is_within
-from selfrelease.release.memorising import quoted_cases
+from selfrelease.release.memorising import quotation_pattern, quoted_cases
+from selfrelease.runner.runner import SOURCE_SUFFIXES
 from selfrelease.runner.session import Session
 
 
@@ -23,38 +23,58 @@ class Visibility:
         """`suite` has the development cases, among which the unseen ones are chosen."""
         self._session, self._main = session, main
         unseen, sealed = unseen_ids(suite, main.settings.unseen_share), main.cases_in(layout.HOLDOUT)
-        self._all = [*suite, *sealed]
-        self._held_out = [*(case for case in suite if case.id in unseen), *sealed]
+        self._all, self._held_out = (
+            [*suite, *sealed],
+            [*(case for case in suite if case.id in unseen), *sealed],
+        )
         keys = set(map(input_key, self._held_out))
         self.case_ids = {case.id for case in suite if input_key(case) not in keys}
         """Of the development cases that may be shown."""
-
-    def runtime_files(self) -> Contents:
-        """What the blueprint runs with. The user is told of each file that is left out."""
-        main, files = self._main, self._main.runtime_in(self._main.snapshot)
-        secret = self._session.readable.withheld(main)
+        files, secret = main.runtime_in(main.snapshot), session.readable.withheld(main)
         contents = resolved_contents(files.where(lambda path: path not in secret))
-        quoting = {path for path in self._quoting(contents) if not self._is_the_agent(path)}
-        if quoting := quoting | self._originals(files):
-            told = some_of(sorted(quoting), 5)
-            self._session.progress.say(f"Kept from the proposer, for quoting sealed or unseen cases: {told}")
-        return {path: file for path, file in contents.items() if path not in quoting}
+        quoting = self._quoting(contents)
+        self._pattern = quotation_pattern([case for cases in quoting.values() for case in cases])
+        self._placeholders: dict[str, str] = {}
+        # Nothing could be mended without the code and the prompts, so these lose only the quotations.
+        self.redacted = {
+            path for path in quoting if path.endswith(SOURCE_SUFFIXES) or "prompt" in path.lower()
+        }
+        for path in self.redacted:
+            text = self.redact(contents[path][1].decode(errors="surrogateescape"))
+            contents[path] = (contents[path][0], text.encode(errors="surrogateescape"))
+        originals = self._originals(files.where(lambda path: path != main.path(layout.EXAMPLE_TURNS)))
+        self.runtime_files = self._without(contents, originals)
+        """What the blueprint runs with, less what is kept back."""
+        self.kept_back = sorted({*secret, *contents} - self.runtime_files.keys())
+
+    def redact(self, text: str) -> str:
+        """Puts a placeholder wherever the text repeats a case that the blueprint's own files quote."""
+        known = self._placeholders
+        return self._pattern.sub(lambda match: known.setdefault(match[0], f"HIDDEN_CASE_{len(known)}_"), text)
+
+    def restore(self, content: bytes) -> bytes:
+        originals = {
+            name.encode(): text.encode(errors="replace") for text, name in self._placeholders.items()
+        }
+        return re.sub(rb"HIDDEN_CASE_\d+_", lambda match: originals.get(match[0], match[0]), content)
 
     def other_files(self) -> Contents:
-        """The rest of the repository, with no intents, and no evals/ but this blueprint's."""
+        """The repository's other text files, with no intents, and no evals/ but this blueprint's."""
         main, runtime = self._main, self._main.runtime_in(self._main.snapshot)
         apart = [layout.CASES, layout.HOLDOUT]
         if any(case.test_file for case in self._held_out):  # a test cannot be parted from its fixtures
             apart.append(layout.TESTS)
         evals = main.files(layout.EVALS).where(
-            lambda path: not any(is_within(path, main.path(folder)) for folder in apart)
+            lambda path: not any(is_within(path, main.path(each)) for each in apart)
         )
         files = evals | main.snapshot.where(lambda path: layout.is_runtime(path) and path not in runtime)
-        contents = resolved_contents(files)
-        unfit = self._quoting(contents) | self._originals(files) | set(main.settings.copied_from or ())
-        found = {path: file for path, file in contents.items() if path not in unfit} | self._case_files()
+        # An archive or a workbook could hold the cases unnoticed.
+        texts = {path: file for path, file in resolved_contents(files).items() if b"\0" not in file[1]}
+        found = self._without(texts, self._originals(files))
         return {
-            path: file for path, file in found.items() if not self._session.credentials.holds_one(file[1])
+            path: file
+            for path, file in (found | self._case_files()).items()
+            if not self._session.credentials.holds_one(file[1])
         }
 
     def _case_files(self) -> Contents:
@@ -63,41 +83,39 @@ class Visibility:
             suffix, rows = rows_where(
                 path, content, self._main.settings.columns, lambda case: case.id in self.case_ids
             )
-            kept |= (
-                {path if PurePosixPath(path).suffix == suffix else path + suffix: (FILE, rows)}
-                if rows
-                else {}
-            )
+            kept |= {path.removesuffix(suffix) + suffix: (FILE, rows)} if rows else {}
         return kept
 
-    def _quoting(self, contents: Contents) -> set[str]:
-        texts = {path: content.decode(errors="replace") for path, (_, content) in contents.items()}
-        texts = {path: text for path, text in texts.items() if "\0" not in text}
+    def _without(self, contents: Contents, originals: set[str]) -> Contents:
+        if unfit := sorted(contents.keys() & {*originals, *self._quoting(contents)}):
+            self._session.progress.say(
+                f"Kept from the proposer, for quoting sealed or unseen cases: {some_of(unfit, 5)}"
+            )
+        return {path: file for path, file in contents.items() if path not in unfit}
+
+    def _quoting(self, contents: Contents) -> dict[str, list[Case]]:
+        # Without its NULs, UTF-16 reads too.
+        texts = {
+            path: file[1].replace(b"\0", b"").decode(errors="replace") for path, file in contents.items()
+        }
         quoted = quoted_cases(
             self._held_out, self._all, "\n".join(texts.values())
         )  # mostly none, in one pass
         # A function's argument may well be a key in its data, so there the function must be named too.
         return {
-            path
-            for path, text in texts.items()
-            if quoted and any((case.function or "") in text for case in quoted_cases(quoted, self._all, text))
+            path: cases
+            for path, text in (texts.items() if quoted else ())
+            if (
+                cases := [
+                    case for case in quoted_cases(quoted, self._all, text) if (case.function or "") in text
+                ]
+            )
         }
 
     def _originals(self, files: Snapshot) -> set[str]:
         """The copies of any blueprint's case files, which are known even by inputs of a word or two."""
         found: set[str] = set()
         for name in layout.blueprints_in(self._main.snapshot.entries):
-            each = Blueprint(name, self._main.snapshot)
             with contextlib.suppress(InputError):  # another blueprint's fault is not this command's
-                if each.settings.copied_from != []:
-                    copies = each.files(layout.CASES) | each.files(layout.HOLDOUT)
-                    cases = [*each.cases, *each.cases_in(layout.HOLDOUT)]
-                    found |= find_originals(files, copies, cases, each.settings.columns)
-        return {path for path in found if not self._is_the_agent(path)}
-
-    def _is_the_agent(self, path: str) -> bool:
-        """Nothing could be mended without these, and a case that they quote is known to the agent anyway."""
-        module = (self._main.spec.entry or "").partition(":")[0].replace(".", "/")
-        inner = self._main.inner_path(path)
-        own: Collection[str] = (layout.SYSTEM_PROMPT, layout.EXAMPLE_TURNS)
-        return inner in own or is_within(inner, layout.FUNCTIONS) or f"/{path}".endswith(f"/{module}.py")
+                found |= Blueprint(name, self._main.snapshot).originals_among(files)
+        return found

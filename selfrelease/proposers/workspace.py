@@ -1,6 +1,6 @@
 """A proposer's files: the visible part of one blueprint on main, with the edits that it has made so far."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -18,10 +18,17 @@ from selfrelease.proposers.visibility import Visibility
 from selfrelease.runner.live_data import LiveData
 from selfrelease.runner.session import Session
 
+Edits = Mapping[str, tuple[str, bytes] | None]
+"""Each file's new mode and content, or None where it is deleted."""
+
 
 def judges(path: str) -> bool:
     """Whether a file has a say in a verdict, or in the record of one."""
     return not layout.is_runtime(path) or path == layout.CONFIG or is_within(path, ".github")
+
+
+def is_hidden(path: str) -> bool:
+    return "/." in f"/{path}"
 
 
 class Workspace:
@@ -33,7 +40,7 @@ class Workspace:
         self.session, self.base, self.main, self.scope = session, base, main, scope
         self.visibility = Visibility(session, main, suite)
         self.screen = Screen(session.scrubber, LiveData(main))
-        self._before = self.visibility.runtime_files()
+        self._before = self.visibility.runtime_files
         self.files: Contents = dict(self._before)
         """The edits stay here, out of git, until they have passed the checks."""
         self.gated: Collection[str] = ()
@@ -50,10 +57,8 @@ class Workspace:
         return b"\n".join(content for _, content in self._before.values()).decode(errors="replace")
 
     def is_foreign(self, path: str) -> bool:
-        """Whether a file is no part of the blueprint. New hidden files are mostly a tool's own state."""
         place = layout.locate(path)
-        is_hidden = path not in self._before and any(part.startswith(".") for part in path.split("/"))
-        return is_hidden or not self.main.owns(path) or bool(place and place[0] != self.main.name)
+        return not self.main.owns(path) or bool(place and place[0] != self.main.name)
 
     def is_in_scope(self, path: str) -> bool:
         return not self.scope or in_scope(path, self.main.folder, self.scope)
@@ -65,6 +70,8 @@ class Workspace:
             return "it judges the blueprint"
         if self.is_foreign(path):
             return f"it is no part of the blueprint {main.name}"
+        if path not in self._before and is_hidden(path):
+            return "it would be a new hidden file"
         if not self.is_in_scope(path):
             return f"it is outside the scope ({some_of(self.scope)})"
         if path in main.snapshot and path not in self._before:
@@ -96,7 +103,9 @@ class Workspace:
             str(folder) for path in self._before for folder in PurePosixPath(path).parents
         }  # submodules
         kept = self.main.snapshot.where(lambda path: path in self._before or path in around)
-        return self._edited(kept).where(lambda path: path not in leaving_out)
+        files = {path: self.files.get(path) for path in self.changed}
+        files |= {path: self.files[path] for path in self.visibility.redacted & self.files.keys()}
+        return _edited(kept, files).where(lambda path: path not in leaving_out)
 
     def testable(self) -> Blueprint:
         """Like `runnable`, with the files that hold credentials, which the agent may need."""
@@ -112,7 +121,9 @@ class Workspace:
             for side in (self._before, self.files)
         )
         check_change(before, after)
-        version = Blueprint(self.main.name, self._edited(self.main.snapshot))
+        restore = self.visibility.restore
+        files = {path: (file := self.files.get(path)) and (file[0], restore(file[1])) for path in changed}
+        version = Blueprint(self.main.name, _edited(self.main.snapshot, files))
         try:
             version.validate()
             refuse_cycles(version, changed)
@@ -128,8 +139,9 @@ class Workspace:
         if why := self.refusal(path):
             raise ValueError(f"{self.main.inner_path(path)} cannot be changed: {why}.")
 
-    def _edited(self, snapshot: Snapshot) -> Snapshot:
-        changed, repository = set(self.changed), snapshot.repository
-        stored = store_files(repository, {path: self.files[path][1] for path in changed & self.files.keys()})
-        entries = {path: entry._replace(mode=self.files[path][0]) for path, entry in stored.entries.items()}
-        return snapshot.where(lambda path: path not in changed) | Snapshot(repository, entries)
+
+def _edited(snapshot: Snapshot, edits: Edits) -> Snapshot:
+    files = {path: file for path, file in edits.items() if file}
+    stored = store_files(snapshot.repository, {path: content for path, (_, content) in files.items()})
+    entries = {path: entry._replace(mode=files[path][0]) for path, entry in stored.entries.items()}
+    return snapshot.where(lambda path: path not in edits) | Snapshot(snapshot.repository, entries)

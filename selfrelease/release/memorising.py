@@ -1,6 +1,7 @@
 """Finds the cases whose input a change quotes. Passing those shows nothing about any other input."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -68,6 +69,13 @@ def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], text: str) -> 
         return any(_is_long(part) and uses[part] == 1 for part in found)
 
     return list(filter(is_quoted, quoting))
+
+
+def quotation_pattern(cases: Sequence[Case]) -> re.Pattern[str]:
+    """Matches the inputs of these cases, whatever the letter case, punctuation and line breaks."""
+    parts = sorted({part for case in cases for part in _parts(case) if _is_long(part)}, key=len, reverse=True)
+    patterns = (r"[\W_]+".join(map(re.escape, part.split())) for part in parts)
+    return re.compile(rf"(?<![^\W_])(?:{'|'.join(patterns) or '(?!)'})(?![^\W_])", re.IGNORECASE)
 
 
 def _partly_quoted(suspects: Sequence[Case], suite: Sequence[Case], text: str) -> Iterator[Case]:

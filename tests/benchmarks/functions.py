@@ -42,12 +42,18 @@ COLUMNS = ("tasks", "released", "right", "iterations", "calls", "tokens", "secon
 @contextlib.contextmanager
 def without_tests_first():
     """The paper's ablation: no tests before the code, and no intermediate adjudicator."""
-    review = Pipeline._review
+    review, write_tests = Pipeline._review, Pipeline._write_tests
+
+    def unit_tests_only(pipeline, *later):
+        return write_tests(pipeline, *later) if later else None
 
     def final_only(pipeline, shape, source):
         return review(pipeline, shape, source) if shape is Review else (None, [])
 
-    with mock.patch.object(Pipeline, "_write_tests"), mock.patch.object(Pipeline, "_review", final_only):
+    with (
+        mock.patch.object(Pipeline, "_write_tests", unit_tests_only),
+        mock.patch.object(Pipeline, "_review", final_only),
+    ):
         yield
 
 

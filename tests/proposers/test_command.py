@@ -23,11 +23,11 @@ KEY = shaped_key("command")
 
 
 def declaring(intent):
-    return f"mkdir {DEMO}/intents; printf {shlex.quote(intent)} > {DEMO}/intents/mine.yaml"
+    return f"printf {shlex.quote(intent)} > {DEMO}/intents/mine.yaml"
 
 
 def test_its_edits_and_its_intent_become_the_candidate(agent, model, sealed_home):
-    agent.commit({"old.txt": "Old.", "gone.txt": "Gone.", "/.gitignore": "*.log"})
+    agent.commit({"old.txt": "Old.", "gone.txt": "Gone.", "/.gitignore": "*.log\nlib/"})
     (sealed_home / "login").write_text("mine")
     fetch = (
         f"import urllib.request as web; web.urlopen('{model.url}/chat/completions', b'{{\"messages\": []}}')"
@@ -36,16 +36,21 @@ def test_its_edits_and_its_intent_become_the_candidate(agent, model, sealed_home
         'test "$(cat ~/login)" = mine && echo kept > ~/state',
         shlex.join([sys.executable, "-c", fetch]),
         f"{MEND}; git mv {DEMO}/old.txt {DEMO}/new.txt; git commit -qam Mine; rm {DEMO}/gone.txt",
-        f"mkdir {DEMO}/__pycache__; touch {DEMO}/__pycache__/a.pyc {DEMO}/a.log {DEMO}/.history NOTES.md",
-        declaring("kind: fix\nsummary: Sign it\nattempts: 1\nunseen_share: 0\n"),
+        f"mkdir {DEMO}/__pycache__; touch {DEMO}/__pycache__/a.pyc {DEMO}/a.log {DEMO}/evals/.cache NOTES.md",
+        f"mkdir {DEMO}/lib; touch {DEMO}/lib/added.py {DEMO}/lib/lost.py; git add -f {DEMO}/lib/added.py",
+        declaring("kind: fix\nsummary: Sign it\nunseen_share: 0\nscope: [x]\ntargets: {tags: [none]}"),
     ]
     model.script = engine(None, agent="ok")
     done = agent.cli("propose", "--proposer", f"set -e; {'; '.join(steps)}")
     assert (done.out, (sealed_home / "state").read_text()) == ("rc/sign-it\n", "kept\n")
-    assert f"Left out, as no part of demo: NOTES.md, {DEMO}/.history." in done.err
+    assert [line for line in done.err.splitlines() if line.startswith("Left out")] == [
+        f"Left out, as ignored by git: {DEMO}/lib/lost.py.",
+        f"Left out, as new and hidden: {DEMO}/evals/.cache.",
+        "Left out, as no part of demo: NOTES.md.",
+    ]
     gated = agent.gate("rc/sign-it")
     assert (gated.verdict, gated.json["intent"]["unseen_share"]) == (["promote"], 0.25)
-    assert gated.json["intent"]["scope"] == ["agent.py", "gone.txt", "new.txt", "old.txt"]
+    assert gated.json["intent"]["scope"] == ["agent.py", "gone.txt", "lib/added.py", "new.txt", "old.txt"]
 
 
 def test_evolve_briefs_it_on_the_diagnosis_the_failures_and_earlier_attempts(agent, sealed_home):
@@ -85,6 +90,27 @@ def test_a_request_is_its_task_and_the_examples_become_cases(kb):
     )
 
 
+@pytest.mark.parametrize("source", ["def triple(n): return 6", "pass"])
+def test_no_kind_of_intent_gets_code_past_an_example(kb, source):
+    command = f"echo '{source}' > {DEMO}/functions/triple.py; " + declaring("kind: refactor\nsummary: Add it")
+    done = kb.cli(
+        "propose",
+        "Triple it",
+        "--example",
+        "triple(2) == 6",
+        "--example",
+        "triple(1) == 3",
+        "--proposer",
+        command,
+    )
+    assert (done.code, "The code fails an example" in done.err, "rc/" in kb.refs()) == (1, True, False)
+
+
+def test_an_intent_that_cannot_be_read_does_not_lose_the_work(agent):
+    done = agent.cli("propose", "Keep it", "--proposer", f"{MEND}; {declaring('summary: fix: the sign')}")
+    assert (done.out, "Its intent is not used" in done.err) == ("rc/keep-it\n", True)
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -95,10 +121,9 @@ def test_a_request_is_its_task_and_the_examples_become_cases(kb):
         (f"{MEND}; rm {DEMO}/evals/cases/n.jsonl", "what judges"),
         (f"{MEND}; echo 'main: other' > selfrelease.yaml", "what judges"),
         (f"{MEND}; echo {KEY} > {DEMO}/key.txt", "credential"),
-        (f"{MEND}; {declaring('kind: miracle')}", "mine.yaml"),
         ('rm -rf "$PWD"', "what judges"),
     ],
-    ids=["crash", "missing", "no edit", "policy", "cases", "settings", "key", "intent", "all gone"],
+    ids=["crash", "missing", "no edit", "policy", "cases", "settings", "key", "all gone"],
 )
 def test_a_command_that_goes_wrong_moves_no_ref(agent, command, message):
     before, done = agent.refs(), agent.cli("propose", "Keep the sign", "--proposer", command)

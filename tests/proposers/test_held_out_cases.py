@@ -1,5 +1,6 @@
 """No sealed or unseen case is within a proposer's reach."""
 
+import gzip
 import json
 import shlex
 
@@ -7,9 +8,9 @@ import pytest
 
 from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.splits import unseen_ids
-from tests.support.improving import CASES, MENDED, engine, proposed, rewrite
+from tests.support.improving import CASES, MENDED, engine, finish, proposed, rewrite
 from tests.support.leaks import sent
-from tests.support.roles import asked
+from tests.support.roles import asked, role_of
 from tests.support.scripted_model import call, in_turn, tool_calls
 
 SEALED = {"id": "sealed", "input": "kindly double the SEALED number 77", "expected": "154"}
@@ -42,6 +43,9 @@ def guarded(agent):
             "/docs/bugs.md": f"A hard one: {HELD_OUT[1]}",
             "/export/all.json": json.dumps(ENDED),
             "/blueprints/other/evals/cases/n.jsonl": ENDED,
+            "signs.py": f"# As in: {SEALED['input']}\nSIGN = 'old'\n",
+            "data/wide.txt": HELD_OUT[2].encode("utf-16"),
+            "/export/all.gz": gzip.compress(HELD_OUT[2].encode()),
             "/README.md": "Read me first.",
         }
     )
@@ -77,9 +81,10 @@ def test_not_through_a_command(guarded, sandbox, tmp_path):
     (outbox := tmp_path / "outbox").mkdir()
     real = shlex.quote(str(guarded.folder))
     looks = f'grep -r "" . "$SELFRELEASE_BRIEF" {real} /proc/$PPID/cwd/blueprints/demo'
+    looks += "; zcat export/*.gz; iconv -f utf-16 blueprints/demo/data/*"
     looks += f"; git log --all -p; git -C {real} log -p"
     writes = f"echo x > {real}/blueprints/demo/agent.py; git -C {real} branch rogue"
-    writes += "; sed -i s/abs// blueprints/demo/agent.py"
+    writes += "; sed -i -e s/abs// -e s/old/new/ blueprints/demo/*.py"
     branch = proposed(
         guarded, "--blueprint", "demo", *sandbox, "--proposer", f"({looks}) > {outbox}/seen 2>&1; {writes}"
     )
@@ -89,6 +94,19 @@ def test_not_through_a_command(guarded, sandbox, tmp_path):
     assert (guarded.git("status", "--porcelain"), "rogue" in guarded.refs()) == ("", False)
     assert guarded.gate(branch).verdict == ["promote"]
     assert guarded.path("notes.md").exists()
+    assert guarded.path("signs.py").read_text() == f"# As in: {SEALED['input']}\nSIGN = 'new'\n"
+
+
+def test_not_through_a_prompt_that_quotes_one_or_the_traces_that_hold_that_prompt(empty, model):
+    prompt = f"Double it, as in '{SEALED['input']}'.\n"
+    empty.commit(
+        {"prompts/system.md": prompt, "evals/cases/n.jsonl": CASES[:2], "evals/holdout/h.jsonl": [SEALED]}
+    )
+    edit = call("edit", path="prompts/system.md", old="Double", new="Always double")
+    model.script = engine(tool_calls(edit, finish()), agent="Hm.")
+    branch = proposed(empty)
+    assert [role_of(each) for each in model.requests if "SEALED" in each.text] == ["agent"] * 2
+    assert SEALED["input"] in empty.git("show", f"{branch}:blueprints/demo/prompts/system.md")
 
 
 def test_no_test_file_is_in_the_copy_while_one_of_its_tests_is_unseen(empty):

@@ -54,6 +54,7 @@ def test_an_unsound_edit_is_refused(path, old, new, problem):
             {"a.py": 'P = "Answer {question} now"'},
             {"a.py": "P = read('p.md')", "p.md": "Answer {question} now"},
         ),
+        ({}, {"t.yaml": "a: 1\n---\nb: !Ref c"}),
         ({"t.json": "{} // a"}, {"t.json": "{} // b"}),
         ({"README.md": "Set $HOME."}, {"README.md": "Set nothing."}),
         ({"p.md": "Answer {question}."}, {"q.md": "Answer {question}."}),

@@ -132,7 +132,7 @@ class EarlierAttempts:
                     for each in (example.input, example.expected, example.candidate.text)
                 )
                 lines.append(f"It broke {given}: expected {wanted}, got {got}")
-        return "\n".join(filter(None, lines))
+        return workspace.visibility.redact("\n".join(filter(None, lines)))
 
     def _changed_lines(self, verdict: Verdict, workspace: Workspace) -> list[str]:
         repository = self._project.repository

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -112,7 +112,7 @@ def observe(
         harness.session.progress.say(
             f"Some failures stay unlabelled. {printable(main, str(labeller.unreadable))}"
         )
-    records = [_record(harness, labeller, *each) for each in shown]
+    records = [_record(harness, labeller, workspace.visibility.redact, *each) for each in shown]
     return Observed(records, visible, taxonomy, sum(not each.passed for each in worst.values()), len(worst))
 
 
@@ -145,7 +145,9 @@ def _label_until_saturated(labeller: Labeller, failures: Sequence[FailedCase]) -
     return failures[:done]
 
 
-def _record(harness: Harness, labeller: Labeller, case: Case, trial: Trial) -> TrialRecord:
+def _record(
+    harness: Harness, labeller: Labeller, redact: Callable[[str], str], case: Case, trial: Trial
+) -> TrialRecord:
     scrub = harness.session.scrubber.scrub
     seen, finding = labeller.critic_input(case, trial), labeller.findings.get(case.id)
     return TrialRecord(
@@ -159,7 +161,7 @@ def _record(harness: Harness, labeller: Labeller, case: Case, trial: Trial) -> T
         output=seen.output or "",
         # Unlike the critic, the proposer may see where in the code it happened, and what the model was sent.
         error=trial.describe() if trial.failure else "",
-        steps=steps_of(trial.trace),
+        steps=list(map(redact, steps_of(trial.trace))),
         tags=case.tags,
     )
 

@@ -61,16 +61,14 @@ class Synthesizer:
         if not reads_them or workspace.refusal(main.path(layout.EXAMPLE_TURNS)):
             return {}
         cases = choose_examples(harness, self.observed, self.discards)
-        rows = [
-            *main.example_turns,
-            *({"input": each.fields["input"], "output": each.expected} for each in cases),
-        ]
+        rows = [as_json({"input": each.fields["input"], "output": each.expected}) for each in cases]
+        standing = actions.texts().get(layout.EXAMPLE_TURNS, "").rstrip()
 
         def add_examples() -> str:
             """Show the agent a balanced choice of solved cases as earlier turns. The surest cure for answers
             in the wrong form and for confused categories."""
-            actions.write(layout.EXAMPLE_TURNS, "".join(as_json(row) + "\n" for row in rows))
-            return f"{layout.EXAMPLE_TURNS} now has {counted(len(rows), 'example turn')}."
+            actions.write(layout.EXAMPLE_TURNS, "\n".join(filter(None, [standing, *rows])) + "\n")
+            return f"Added {counted(len(rows), 'example turn')} to {layout.EXAMPLE_TURNS}."
 
         return {"add_examples": Tool.of(add_examples)} if cases else {}
 

@@ -13,7 +13,7 @@ from selfrelease.core.text import clip
 from selfrelease.core.trial import Failure, Sample, Trial
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.coverage import Coverage
-from selfrelease.proposers.selfevolve.pytest_modules import Test, modules_of
+from selfrelease.proposers.selfevolve.pytest_modules import Test, WrittenTest, modules_of
 from selfrelease.proposers.workspace import Workspace
 from selfrelease.runner.harness import Harness
 from selfrelease.runner.runner import Runner
@@ -38,19 +38,15 @@ class TestResult:
     @property
     def is_arguable(self) -> bool:
         """Whether the test may be what is wrong. Code that does not load, hangs or crashes is at fault."""
-        return not self.passed and (
-            not self.trial.failure or self.trial.failure.kind in ("exception", "test")
-        )
+        failure = self.trial.failure
+        return not self.passed and (failure is None or failure.kind in ("exception", "test"))
 
     def describe(self, scrubber: Scrubber) -> str:
         failure = self.trial.failure
         if self.passed:
             return f"PASS {self.check}"
-        what = (
-            "\n    at ".join([failure.message, *failure.frames])
-            if failure
-            else f"it returned {self.trial.output!r}"
-        )
+        what = f"it returned {self.trial.output!r}"
+        what = "\n    at ".join([failure.message, *failure.frames]) if failure else what
         row = "".join(self.trial.case.partition("[")[1:]) if not self.check.is_data else ""
         return f"FAIL {self.check}{row}: {clip(scrubber.scrub(what), MAX_OUTCOME_CHARACTERS)}"
 
@@ -73,8 +69,16 @@ class Bench:
     def passes(self, source: str, checks: Sequence[Test]) -> bool:
         return all(result.passed for result in self.run(source, checks))
 
-    def stub(self, result: object = None) -> str:
-        return f"def {self._name}(*args, **kwargs):\n    return {result!r}\n"
+    def stub(self, body: str) -> str:
+        return f"def {self._name}(*args, **kwargs):\n    {body}\n"
+
+    def require_runnable(self, tests: Sequence[WrittenTest]) -> None:
+        """Raises ValueError, meant for the tester. Against a stub, nothing of the code can show."""
+        for result in self.run(self.stub("raise type('Reached', (BaseException,), {})"), tests):
+            if (failure := result.trial.failure) is None:
+                raise ValueError(f"{result.check} never calls {self._name} when pytest runs it.")
+            if "Reached" not in failure.types:
+                raise ValueError(f"{result.check} cannot run: {failure.message}.")
 
     def report(self, tested: Sequence[TestResult]) -> list[str]:
         """For a model to read, with the failures first."""

@@ -26,7 +26,6 @@ from selfrelease.runner.live_data import printable
 ITERATIONS = 6
 MAX_EXAMPLES_SHOWN = 20
 EMPTY_RESULTS: tuple[object, ...] = (None, False, 0, "", [], {})
-NO_TEST_LEFT = "Too few tests are left to show that the code works."
 
 
 class RejectedError(Exception):
@@ -80,10 +79,9 @@ class Pipeline:
 
     def _run(self) -> Accepted:
         self._write_tests()
+        self._require_telling_tests()
         feedback: Feedback | None = None
         for iteration in range(1, self._iterations + 1):
-            if not self._shows_that_it_works():
-                raise RejectedError(NO_TEST_LEFT)  # no draft could be told from a wrong one
             self._say(f"Writing the code (iteration {iteration} of {self._iterations})")
             source = feedback.source if feedback else ""
             try:
@@ -98,10 +96,13 @@ class Pipeline:
             feedback = Feedback(source, objection)
         raise RejectedError(feedback.message if feedback else "")
 
-    def _write_tests(self) -> None:
-        self._say("Writing tests")
-        with contextlib.suppress(UnusableReplyError):  # the examples may be enough
-            self._tests.add(self._roles.write_tests())
+    def _write_tests(self, standing: Sequence[Test] = (), untested: Sequence[str] = ()) -> None:
+        what = "unit tests" if standing else "tests"
+        self._say(f"Writing {what}")
+        try:
+            self._tests.add(self._roles.write_tests(standing, untested))
+        except UnusableReplyError:  # the other tests may be enough
+            self._tests.log.append(f"The tester wrote no usable {what}.")
 
     def _objection(self, source: str) -> str | None:
         require_imported_packages(self._workspace, self._requirement.request, source)
@@ -111,17 +112,14 @@ class Pipeline:
         if objection:
             return objection
         if not self._has_unit_tests:
-            self._say("Writing unit tests")
-            with contextlib.suppress(UnusableReplyError):  # the code is no worse for it
-                self._tests.add(self._roles.write_tests(self._tests.all, untested))
+            self._write_tests(self._tests.all, untested)
             self._has_unit_tests = True
         return self._review(Review, source)[0]
 
     def _review(self, shape: type[Review], source: str) -> tuple[str | None, list[str]]:
         """The objection, if any, and the inputs that no test has. A failing test is one, whatever is said."""
         self._recheck(source)
-        if not self._shows_that_it_works():
-            raise RejectedError(NO_TEST_LEFT)
+        self._require_telling_tests()
         tests = self._tests.all
         results = self.bench.report(self.bench.run(source, tests))
         failures = [line for line in results if line.startswith("FAIL")]
@@ -129,12 +127,9 @@ class Pipeline:
         review = self._roles.review(
             shape, source=source, results=results, failed=failures, revisions=self._tests.log, missed=missed
         )
-        said = (
-            [review.feedback.strip() or "The adjudicator rejected it."] if review.verdict == "reject" else []
-        )
-        return "\n".join([*failures, *said]) or None, review.untested if isinstance(
-            review, FirstReview
-        ) else []
+        if review.verdict == "reject":
+            failures.append(review.feedback.strip() or "The adjudicator rejected it.")
+        return "\n".join(failures) or None, getattr(review, "untested", [])
 
     def _recheck(self, source: str) -> None:
         """A model's test can be wrong, so the tester works out again those that the code fails."""
@@ -148,13 +143,14 @@ class Pipeline:
             changed = self._tests.revise(tests, self._roles.work_out_again(tests))
             self._tests.withdraw_guesses(self.bench.run(source, changed))
 
-    def _shows_that_it_works(self) -> bool:
+    def _require_telling_tests(self) -> None:
         """Tests that expect only errors, or only an empty result, would pass code that does nothing."""
         if self._tests.ground_truth:
-            return True
+            return
         tests = [test for test in self._tests.all if not test.raises]
-        is_idle = any(self.bench.passes(self.bench.stub(each), tests) for each in EMPTY_RESULTS)
-        return not (is_idle or self._tests.are_mostly_withdrawn)
+        is_idle = any(self.bench.passes(self.bench.stub(f"return {each!r}"), tests) for each in EMPTY_RESULTS)
+        if is_idle or self._tests.are_mostly_withdrawn:
+            raise RejectedError("Too few tests are left to show that the code works.")
 
     def _kind(self) -> Kind:
         if not (current := self._workspace.main.text(function_path(self._requirement.name))):

@@ -10,6 +10,7 @@ from selfrelease.core.errors import NoCandidateError
 from selfrelease.decision.policy import Intent
 from selfrelease.llm.engine import UnusableReplyError
 from selfrelease.proposers.protocol import Evidence, Proposer, submit
+from selfrelease.proposers.selfevolve.bench import Bench
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.integration import known_checks, with_tests
 from selfrelease.proposers.selfevolve.packages import require_packages
@@ -52,9 +53,7 @@ class Context:
         require_packages(workspace, requirement.request, requirement.packages)
         pipeline = Pipeline(self.harness, workspace, requirement, known, iterations, indispensable)
         proposal = pipeline.propose(_evidence(workspace, requirement.request))
-        tried = pipeline.bench.run(pipeline.accepted.source, unrecorded)
-        if failed := [result.describe(session.scrubber) for result in tried if not result.passed]:
-            raise RejectedError(failed[0])
+        _require_passing(pipeline.bench, pipeline.accepted.source, unrecorded)
         branch = submit(workspace, proposal, layout.slug_of(requirement.name))
         return ProposedFunction(branch, requirement, pipeline.accepted)
 
@@ -100,10 +99,17 @@ def delegate_request(
     with _on_main(session, blueprint, scope) as context:
         workspace, name = context.workspace, request.name
     known = known_checks(workspace.main, name, request.examples) if name and request.examples else []
-    lines = [f"Write it as `{name}`, in `{workspace.main.path(function_path(name))}`."] if name else []
+    place = f"`{workspace.main.path(function_path(name or ''))}`"
+    lines = [
+        f"Write it as `{name}`, in {place}. A tool also needs an OpenAI descriptor in `tools/{name}.json`."
+    ]
     lines += [f"It must pass: `{example}`" for example in request.examples]
-    proposal = proposer.propose(_evidence(workspace, request.text, *lines))
+    proposal = proposer.propose(_evidence(workspace, request.text, *(lines if name else [])))
     if name and known:
+        with Harness(session, workspace.main) as harness:
+            _require_passing(
+                Bench(harness, workspace, name), proposal.version.text(function_path(name)), request.examples
+            )
         proposal = replace(proposal, version=with_tests(proposal.version, name, known))
     return submit(workspace, proposal, layout.slug_of(name or proposal.intent.summary))
 
@@ -115,6 +121,13 @@ def _on_main(session: Session, blueprint: str | None, scope: Sequence[str] = ())
     with Harness(session, main) as harness:
         yield Context(
             harness, Workspace(session, base, main, Suite.of(main, [harness.runner(main)]).cases, scope)
+        )
+
+
+def _require_passing(bench: Bench, source: str, examples: Sequence[Check]) -> None:
+    if failed := bench.report([result for result in bench.run(source, examples) if not result.passed]):
+        raise NoCandidateError(
+            f"The code fails an example. {printable(bench.workspace.main, one_line(failed[0]))}"
         )
 
 

@@ -50,7 +50,7 @@ def tests_from(reply: str, name: str) -> list[Test]:
     checks, written, shared = list[Test](), dict[str, str](), list[str]()
     for node in parse_python(text).body:
         source = _source_of(node, text)
-        if isinstance(node, Function | ast.ClassDef) and node.name.lower().startswith("test"):
+        if isinstance(node, Function | ast.ClassDef) and _TEST_DEFINITION.search(source):
             if literal := _checks_in(node, name):
                 checks += literal
             else:  # by its name, reports tell a model's test from a person's
@@ -61,8 +61,17 @@ def tests_from(reply: str, name: str) -> list[Test]:
         elif not isinstance(node, Function | ast.ClassDef) and _asserts(node):
             title = f"test_model_{key_of(ast.dump(node))[:8]}"
             written[title] = f"def {title}():\n{textwrap.indent(ast.unparse(node), '    ')}"
-        elif not _supplies(node, name):  # the tester's own copy would be tested in place of the draft
-            shared.append(source)
+        elif _supplies(node, name):  # the tester's own copy would be tested in place of the draft
+            continue
+        elif (
+            isinstance(node, Function)
+            and _asserts(node)
+            and text.count(node.name) == 1
+            and not node.decorator_list
+        ):
+            raise ValueError(f"Nothing calls `{node.name}`. Start its name with `test_`.")
+        else:
+            shared.append(f"\n\n{source}\n" if isinstance(node, Function | ast.ClassDef) else source)
     preamble = "\n".join(shared)
     return [*checks, *(WrittenTest(title, source, preamble) for title, source in written.items())]
 
@@ -91,12 +100,11 @@ def texts_of(name: str, tests: Sequence[Test]) -> list[str]:
 
 
 def _source_of(node: ast.stmt, text: str) -> str:
-    """With its comments, and the blank lines that set a definition apart."""
+    """With its decorators and comments."""
     if not isinstance(node, Function | ast.ClassDef):
         return ast.get_source_segment(text, node) or ""
     start = min(each.lineno for each in [node, *node.decorator_list])
-    source = "\n".join(text.split("\n")[start - 1 : node.end_lineno])
-    return source if node.name.lower().startswith("test") else f"\n\n{source}\n"
+    return "\n".join(text.split("\n")[start - 1 : node.end_lineno])
 
 
 def _checks_in(test: Function | ast.ClassDef, name: str) -> list[Check]:

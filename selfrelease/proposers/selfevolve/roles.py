@@ -22,8 +22,6 @@ from selfrelease.proposers.turns import Finish
 
 T = TypeVar("T")
 
-_OWN_FAULTS = {"NameError", "ImportError", "FixtureLookupError"}
-
 
 @dataclass(frozen=True)
 class Feedback:
@@ -88,14 +86,7 @@ class Roles:
             if isinstance(test, Check) and not (test.raises or self._requirement.accepts(test)):
                 raise ValueError(f"The signature cannot be called as {test.call}.")
         self._workspace.screen.check("\n".join(texts_of(self._name, tests)))
-        # Against a stub, a test's own faults show, and nothing of the code does.
-        for result in self._bench.run(
-            self._bench.stub(), [each for each in tests if not isinstance(each, Check)]
-        ):
-            if (failure := result.trial.failure) and (
-                failure.kind == "load" or _OWN_FAULTS & set(failure.types)
-            ):
-                raise ValueError(f"{result.check} cannot run: {failure.message}.")
+        self._bench.require_runnable([test for test in tests if not isinstance(test, Check)])
         return tests
 
     def _ask(self, role: Role, finish: Finish[T], **values: object) -> T:

@@ -60,9 +60,25 @@ def test_with_no_example_weak_tests_release_nothing(kb, model, tests):
     assert (done.code, "Too few tests are left" in done.err) == (1, True)
 
 
-@pytest.mark.parametrize("fault", ["import nowhere\ndef test_a():", "def test_a(no_fixture):"])
-def test_a_test_that_cannot_run_goes_back_before_any_code_is_written(kb, model, propose, fault):
-    broken = fenced(f"{fault}\n    assert count_vowels('a')")
-    assert propose(tester=in_turn(broken, SCRIPTS["tester"])).code == 0
-    assert "test_model_a cannot run: " in asked(model, "tester")[1].last
-    assert len(asked(model, "coder")) == 1
+@pytest.mark.parametrize(
+    ("opening", "problem"),
+    [
+        ("import nowhere\ndef test_a():", "cannot run: ModuleNotFoundError"),
+        ("def test_a(no_fixture):", "cannot run: fixture"),
+        ("if __name__ == '__main__':", "never calls count_vowels"),
+        ("def check_it():", "Nothing calls `check_it`"),
+    ],
+)
+def test_a_test_that_would_not_run_goes_back_before_any_code_is_written(model, propose, opening, problem):
+    broken = fenced(f"{opening}\n    assert count_vowels('a')")
+    assert "The tester wrote no usable tests" in propose(tester=broken).err
+    assert problem in asked(model, "tester")[1].last
+
+
+def test_a_unittest_class_is_a_test_too(propose):
+    tests = fenced(
+        "import unittest\nclass VowelTests(unittest.TestCase):\n"
+        "    def test_capital(self):\n        self.assertEqual(count_vowels('A'), 1)"
+    )
+    done = propose("--iterations", 1, example=LOWER_CASE, tester=tests, recheck=tests, coder=fenced(WRONG))
+    assert (done.code, "FAIL VowelTests" in done.err) == (1, True)
