@@ -77,7 +77,7 @@ class Synthesizer:
         known = {case.id: case for case, _ in self.observed.visible if not case.test_file}
 
         def try_cases(ids: list[str]) -> str:
-            """Run the agent with your edits on some cases of the brief, and see how each ends."""
+            """Run the agent with your edits on some of the cases above, and see how each ends."""
             if not 0 < len(ids) <= MOST_CASES_TRIED or not known.keys() >= set(ids):
                 raise ValueError(f"Give up to {MOST_CASES_TRIED} ids of cases, other than pytest's tests.")
             with contextlib.closing(harness.runner(workspace.testable())) as runner:

@@ -125,7 +125,13 @@ class Pipeline:
         failures = [line for line in results if line.startswith("FAIL")]
         missed = [] if failures else self.bench.coverage(source, tests).missed
         review = self._roles.review(
-            shape, source=source, results=results, failed=failures, revisions=self._tests.log, missed=missed
+            shape,
+            tests,
+            source=source,
+            results=results,
+            failed=failures,
+            revisions=self._tests.log,
+            missed=missed,
         )
         if review.verdict == "reject":
             failures.append(review.feedback.strip() or "The adjudicator rejected it.")

@@ -51,7 +51,7 @@ class Roles:
 
     def write_tests(self, standing: Sequence[Test] = (), untested: Sequence[str] = ()) -> list[Test]:
         def accept(reply: str) -> list[Test]:
-            if tests := self._tests_in(reply):
+            if (tests := self._tests_in(reply)) or standing:
                 return tests
             raise ValueError(f"It has no test of `{self._name}`.")
 
@@ -76,9 +76,10 @@ class Roles:
         shown = texts_of(self._name, tests)
         return self._ask("coder", Finish(accept), tests=shown, feedback=feedback, current=self._current)
 
-    def review(self, shape: type[Review], **values: object) -> Review:
+    def review(self, shape: type[Review], tests: Sequence[Test], **values: object) -> Review:
         finish = Finish.of(shape, lambda review: review)
-        return self._ask("adjudicator", finish, is_final=shape is Review, **values)
+        written = texts_of(self._name, [test for test in tests if not isinstance(test, Check)])
+        return self._ask("adjudicator", finish, is_final=shape is Review, written=written, **values)
 
     def _tests_in(self, reply: str) -> list[Test]:
         tests = tests_from(reply, self._name)

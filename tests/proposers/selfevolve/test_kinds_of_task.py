@@ -81,6 +81,7 @@ def test_a_codebase_is_shown_whole_and_its_pytest_tests_are_kept_as_written(kb, 
     coder = in_turn(fenced(wrong), fenced(right))
     done = kb.gate(write(kb, model, "def total(cart: Cart) -> int", fenced(CART_TESTS), "", coder=coder))
     assert all("return 495 if self.prices" in request.text for request in model.requests)
+    assert "# with postage" in asked(model, "final")[0].last
     assert "FAIL test_model_rows[prices0-0]: assert 495 == 0" in asked(model, "coder")[1].last
     assert (done.verdict, len(done.flips["fixed"]), len(done.flips["by_model"])) == (["promote"], 3, 3)
     tests = kb.path("evals/tests/test_total.py").read_text()

@@ -39,7 +39,7 @@ def test_the_tester_never_sees_the_code_but_is_told_what_no_test_has(kb, model, 
     guarded = RIGHT.replace("\n", "\n    if text is None:\n        raise AttributeError\n")
     done = propose(coder=fenced(guarded), intermediate={**ACCEPT, "untested": ["None for the text"]})
     assert "No test reaches line 3: raise AttributeError" in asked(model, "intermediate")[0].last
-    assert "No test has: None for the text" in asked(model, "unit_tester")[0].last
+    assert "no test has: None for the text" in asked(model, "unit_tester")[0].last
     assert not any("sum(" in each.text for role in ("tester", "unit_tester") for each in asked(model, role))
     assert json.loads(on_branch(kb, "intents/count-vowels.notes/coverage.json")) == {
         "statements": 3,
