@@ -85,7 +85,7 @@ class Pipeline:
             self._say(f"Writing the code (iteration {iteration} of {self._iterations})")
             source = feedback.source if feedback else ""
             try:
-                source = self._roles.write_code(self._tests.open_to_dispute, feedback)
+                source = self._draft(feedback)
                 objection = self._objection(source)
             except UnusableReplyError as error:
                 objection = feedback.message if feedback and source == feedback.source else str(error)
@@ -103,6 +103,13 @@ class Pipeline:
             self._tests.add(self._roles.write_tests(standing, untested))
         except UnusableReplyError:  # the other tests may be enough
             self._tests.log.append(f"The tester wrote no usable {what}.")
+
+    def _draft(self, feedback: Feedback | None) -> str:
+        """A repair that changes nothing, and fails an example, leaves nothing to build on."""
+        source = self._roles.write_code(self._tests.open_to_dispute, feedback)
+        if feedback and source == feedback.source and not self.bench.passes(source, self._tests.ground_truth):
+            return self._roles.write_code([], Feedback("", feedback.message))
+        return source
 
     def _objection(self, source: str) -> str | None:
         require_imported_packages(self._workspace, self._requirement.request, source)

@@ -56,6 +56,12 @@ def test_a_repair_that_still_fails_the_example_is_built_on(kb, model, propose):
     assert (WRONG in third, "it returned 2" in third) == (True, True)
 
 
+def test_a_repair_that_changes_nothing_starts_anew_from_the_failure(model, propose):
+    assert propose("--iterations", 2, coder=in_turn(*map(fenced, [WRONG, WRONG, RIGHT]))).code == 0
+    anew = asked(model, "coder")[2].last
+    assert (WRONG in anew, "it returned 2" in anew) == (False, True)
+
+
 def test_an_adjudicator_cannot_accept_code_whose_tests_fail(kb, model, propose):
     broken = RIGHT + " if text else __import__('os')._exit(1)"
     assert propose("--iterations", 2, coder=fenced(broken)).code == 1
