@@ -196,10 +196,8 @@ class Engine:
             sections.append(f"## {number}. {exchange.role}")
             goes_on = len(exchange.messages) > 2 and exchange.messages[0] == next(iter(earlier), None)
             start = min(len(earlier) + 1, len(exchange.messages) - 1) if goes_on else 0
-            turns, earlier = (
-                [*exchange.messages[start:], {"role": "reply", "content": exchange.reply}],
-                exchange.messages,
-            )
+            turns = [*exchange.messages[start:], {"role": "reply", "content": exchange.reply}]
+            earlier = exchange.messages
             for turn in turns:
                 lines = clip(text_of(turn.get("content")), 20_000).splitlines()
                 quoted = "\n".join(f"    {line}".rstrip() for line in lines)

@@ -79,17 +79,13 @@ class Actions:
     def describe(self, topic: str, room: int) -> str:
         """The files that fit, whole, those that bear most on the topic first. The rest are named."""
         texts = self.texts()
-        ranked = shortlist(
-            {path: text[:RANKED_CHARACTERS] for path, text in texts.items()}, topic, len(texts)
-        )
-        blocks = {
-            f"--- {path} ---\n{texts[path].rstrip()}\n": path for path in ranked if "\0" not in texts[path]
-        }
+        starts = {path: text[:RANKED_CHARACTERS] for path, text in texts.items()}
+        ranked = shortlist(starts, topic, len(texts))
+        legible = (path for path in ranked if "\0" not in texts[path])
+        blocks = {f"--- {path} ---\n{texts[path].rstrip()}\n": path for path in legible}
         shown = sorted(as_many_as_fit(blocks, room))
-        roots = [".", *map(self._main.inner_path, self._main.settings.pythonpath)]
-        parts = [
-            f"Paths are from the folder that the code runs in. Python imports from: {', '.join(roots)}\n"
-        ]
+        roots = ", ".join([".", *map(self._main.inner_path, self._main.settings.pythonpath)])
+        parts = [f"Paths are from the folder that the code runs in. Python imports from: {roots}\n"]
         parts += [*shown, "--- end of files ---"] if shown else []
         whole = {blocks[block] for block in shown}
         if rest := [f"{path} ({len(texts[path]):,} characters)" for path in ranked if path not in whole]:
@@ -101,9 +97,8 @@ class Actions:
         """Run Python source code in a sandbox, and see what it prints. It can import the code and open
         the files. It has no network, and cannot change a file."""
         parse_python(script)
-        trial = run_script(
-            self._workspace.session, self._main, self._workspace.runnable(self._left_out), script
-        )
+        files = self._workspace.runnable(self._left_out)
+        trial = run_script(self._workspace.session, self._main, files, script)
         ending = [trial.failure.message, *trial.failure.frames] if trial.failure else []
         return "\n".join(filter(None, [trial.printed.rstrip(), *ending])) or "It printed nothing."
 
@@ -163,20 +158,19 @@ class Actions:
 
     def _path(self, given: str) -> str:
         """A path from the repository's root is understood too, where it can mean nothing else."""
-        path = self._main.path(given)
-        files, rooted = self._workspace.files, self._main.path(f"../../{given}")
-        fits = [
-            any(is_within(each, posixpath.dirname(way) or way) for each in files) for way in (path, rooted)
-        ]
-        return rooted if fits == [False, True] else path
+        path, rooted = self._main.path(given), self._main.path(f"../../{given}")
+
+        def fits(way: str) -> bool:
+            return any(is_within(each, posixpath.dirname(way) or way) for each in self._workspace.files)
+
+        return rooted if fits(rooted) and not fits(path) else path
 
     def _open_path(self, given: str) -> str:
         path = self._path(given)
         if not given.isprintable() or given.startswith("/"):
             raise ValueError(f"{given[:200]!r} cannot name a file. Give a path like those above.")
-        if why := self._workspace.refusal(path) or (
-            doubt_about(path) and "a person would have to approve it"
-        ):
+        needs_approval = doubt_about(path) and "a person would have to approve it"
+        if why := self._workspace.refusal(path) or needs_approval:
             raise ValueError(f"{given[:200]} cannot be changed: {why}.")
         return path
 

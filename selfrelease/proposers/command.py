@@ -8,7 +8,7 @@ from pathlib import Path
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError, NoCandidateError
-from selfrelease.core.text import clip, some_of
+from selfrelease.core.text import some_of
 from selfrelease.decision.policy import Intent, Targets
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import EXECUTABLE, FILE, SYMLINK, Contents, write_contents
@@ -50,13 +50,12 @@ class Command:
             (copy / workspace.main.path(layout.INTENTS)).mkdir(parents=True)
             ending, output = self._run(evidence, folder, copy)
             edits, ignored = _edits_in(copy, given, Repository.create(folder / "listing", "main"))
-        files = (
-            f"--- {path} ---\n{file[1].decode(errors='replace')}" for path, file in edits.items() if file
-        )
+        texts = {path: file[1].decode(errors="replace") for path, file in edits.items() if file}
+        files = (f"--- {path} ---\n{text}" for path, text in texts.items())
         log = keep_transcript(session, "proposer", "\n\n".join([output, *files]))
         try:
             if ending:
-                last = printable(workspace.main, one_line(clip(session.scrubber.mask(output)[-300:])))
+                last = printable(workspace.main, one_line(session.scrubber.mask(output)[-300:]))
                 raise ValueError(f"It {ending}." + (f" Its output ends: {last}" if last else ""))
             return _proposal(evidence, edits, ignored)
         except ValueError as error:
@@ -66,19 +65,12 @@ class Command:
 
     def _run(self, evidence: Evidence, folder: Path, copy: Path) -> tuple[str | None, str]:
         workspace, session = evidence.workspace, evidence.workspace.session
-        [brief] = render(
-            __package__, "command", evidence=evidence, main=workspace.main, scope=workspace.scope
-        )
+        [brief] = render(__package__, "command", evidence=evidence, workspace=workspace, main=workspace.main)
         (folder / "brief.md").write_text(session.scrubber.mask(brief["content"]) + "\n", errors="replace")
         (folder / "tmp").mkdir()
         variables = {name: value for name, value in os.environ.items() if name not in _LEAD_TO_THE_CHECKOUT}
-        places = {
-            "PWD": "repository",
-            "SELFRELEASE_BRIEF": "brief.md",
-            "SELFRELEASE_CACHE": "cache",
-            "TMPDIR": "tmp",
-        }
-        variables |= {name: str(folder / place) for name, place in places.items()}
+        variables |= {"PWD": str(copy), "SELFRELEASE_BRIEF": str(folder / "brief.md")}
+        variables |= {"SELFRELEASE_CACHE": str(folder / "cache"), "TMPDIR": str(folder / "tmp")}
         session.progress.say("Running the proposer")
         backend = backend_of(session, workspace.main)
         return run_on_host(self.line, copy, variables, backend, session.private_folders, self.seconds)
@@ -98,16 +90,8 @@ def _edits_in(copy: Path, given: Contents, lister: Repository) -> tuple[Edits, l
 
     def listed(*flags: str) -> list[str]:
         index = {"GIT_INDEX_FILE": str(copy / ".git/index")}
-        done = lister.attempt(
-            f"--work-tree={copy}",
-            "ls-files",
-            "-z",
-            "--others",
-            "--exclude-standard",
-            *flags,
-            environment=index,
-        )
-        return os.fsdecode(done.stdout).split("\0")[:-1]
+        command = (f"--work-tree={copy}", "ls-files", "-z", "--others", "--exclude-standard", *flags)
+        return os.fsdecode(lister.attempt(*command, environment=index).stdout).split("\0")[:-1]
 
     paths = {*given, *listed("--cached", *(f"--exclude={each}" for each in _LITTER))}
     found = {path: _file_at(copy / path) for path in sorted(paths)}
@@ -120,15 +104,14 @@ def _file_at(path: Path) -> tuple[str, bytes] | None:
         return None
     if path.is_symlink():
         return SYMLINK, os.fsencode(path.readlink())
-    return (
-        (EXECUTABLE if path.stat().st_mode & 0o100 else FILE, path.read_bytes()) if path.is_file() else None
-    )
+    if not path.is_file():
+        return None
+    return EXECUTABLE if path.stat().st_mode & 0o100 else FILE, path.read_bytes()
 
 
 def _proposal(evidence: Evidence, edits: Edits, ignored: list[str]) -> Proposal:
-    workspace, intent = evidence.workspace, evidence.intent
-    left_out = {"ignored by git": ignored, "new and hidden": [], f"no part of {workspace.main.name}": []}
-    _, hidden, foreign = left_out.values()
+    workspace, intent, name = evidence.workspace, evidence.intent, evidence.workspace.main.name
+    hidden, foreign = list[str](), list[str]()
     for path, file in sorted(edits.items(), key=lambda edit: edit[1] is not None):  # deletions make room
         if file and layout.is_intent(path):
             intent = _declared(evidence, path, file[1])
@@ -142,6 +125,7 @@ def _proposal(evidence: Evidence, edits: Edits, ignored: list[str]) -> Proposal:
             workspace.write(path, file[1], file[0])
         else:
             workspace.remove(path)
+    left_out = {"ignored by git": ignored, "new and hidden": hidden, f"no part of {name}": foreign}
     for why, paths in left_out.items():
         if paths:
             workspace.session.progress.say(f"Left out, as {why}: {some_of(paths, 5)}.")

@@ -87,9 +87,7 @@ class Workspace:
         text = content.decode(errors="replace")
         self.screen.check(f"{path}\n{text}", self._lines_on_main)
         if self.session.credentials.in_files({path: content}, self.main.snapshot):
-            raise ValueError(
-                f"It puts a credential, or what looks like one, into {self.main.inner_path(path)}."
-            )
+            raise ValueError(f"It puts a credential, or what looks like one, into {path}.")
         old_mode = self.files.get(path, (FILE, b""))[0]
         self.files[path] = (mode or (FILE if old_mode == SYMLINK else old_mode), content)
 
@@ -99,9 +97,8 @@ class Workspace:
 
     def runnable(self, leaving_out: Collection[str] = ()) -> Snapshot:
         """The visible files alone, as edited, so that no code in them can print any other."""
-        around = {
-            str(folder) for path in self._before for folder in PurePosixPath(path).parents
-        }  # submodules
+        # A submodule is one entry, which is named like a folder above its files.
+        around = {str(folder) for path in self._before for folder in PurePosixPath(path).parents}
         kept = self.main.snapshot.where(lambda path: path in self._before or path in around)
         files = {path: self.files.get(path) for path in self.changed}
         files |= {path: self.files[path] for path in self.visibility.redacted & self.files.keys()}

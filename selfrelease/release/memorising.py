@@ -48,6 +48,8 @@ def memorised_cases(
 
 def quoted_cases(suspects: Sequence[Case], suite: Sequence[Case], text: str) -> list[Case]:
     """Whatever the letter case, punctuation, escapes and line breaks of the quotation."""
+    if not suspects:
+        return []
     change = f"{_words(text)} | {_words(unescaped(text))}"
     vocabulary = set(change.split())  # far quicker to search than the text
     quoting = [

@@ -59,9 +59,8 @@ def diagnose(session: Session, main: Blueprint, observed: Observed, previous_scr
     engine, room = session.engine, session.engine.settings.context_characters // 4
     if not engine.has_model("diagnoser"):
         return _by_plain_counts(observed, "No model is set.")
-    samples = (
-        clip(as_json(each.as_json()), room // 2) for each in observed.one_of_each_first[:SAMPLE_RECORDS]
-    )
+    typical = observed.one_of_each_first[:SAMPLE_RECORDS]
+    samples = (clip(as_json(each.as_json()), room // 2) for each in typical)
     values = {
         "reference": previous_script if 0 < len(previous_script) < room else _plain_script(),
         "counts": dict(Counter(record.symptom for record in observed.failures).most_common(20)),
@@ -71,9 +70,8 @@ def diagnose(session: Session, main: Blueprint, observed: Observed, previous_scr
     def accept(reply: str) -> Diagnosis:
         script = module_from(reply, "diagnose")
         records = [each.as_json() for each in observed.records]
-        trial = run_script(
-            session, main, Snapshot(session.project.repository, {}), script, "diagnose", records
-        )
+        no_files = Snapshot(session.project.repository, {})
+        trial = run_script(session, main, no_files, script, "diagnose", records)
         if trial.failure:
             raise ValueError(" at ".join([trial.failure.message, *trial.failure.frames[-1:]]))
         return Diagnosis(_patterns(trial.output, observed), script, trial.output)
@@ -82,15 +80,13 @@ def diagnose(session: Session, main: Blueprint, observed: Observed, previous_scr
     key = key_of("diagnoser", engine.model("diagnoser"), values)
     with contextlib.suppress(ValueError):
         return accept((session.cache.get(key) or b"").decode())
+    opening = render(__package__, "diagnoser", **values)
     try:
-        diagnosis = run_loop(
-            engine, "diagnoser", render(__package__, "diagnoser", **values), {}, Finish(accept)
-        )
+        diagnosis = run_loop(engine, "diagnoser", opening, {}, Finish(accept))
     except (UnusableReplyError, RefusedError) as error:
         return _by_plain_counts(observed, clip(str(error), MAX_TRIGGER_CHARACTERS))
-    if (
-        not is_in_a_public_log(main) and engine.mask(diagnosis.script) == diagnosis.script
-    ):  # it may quote records
+    # The script may quote the records.
+    if not is_in_a_public_log(main) and engine.mask(diagnosis.script) == diagnosis.script:
         session.cache.put(key, diagnosis.script.encode())
     return diagnosis
 

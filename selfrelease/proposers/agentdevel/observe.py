@@ -74,14 +74,12 @@ class Observed:
     @property
     def findings_jsonl(self) -> str:
         """The failures in short. Their whole trials are in the gate's record."""
-        rows = (
-            {
-                name: clip(value, MAX_NOTED_CHARACTERS) if isinstance(value, str) else value
-                for name, value in fields
-            }
-            for fields in (replace(each, steps=[]).as_json().items() for each in self.failures)
-        )
-        return "".join(as_json(row) + "\n" for row in rows)
+
+        def short(value: object) -> object:
+            return clip(value, MAX_NOTED_CHARACTERS) if isinstance(value, str) else value
+
+        rows = (replace(each, steps=[]).as_json() for each in self.failures)
+        return "".join(as_json({name: short(value) for name, value in row.items()}) + "\n" for row in rows)
 
 
 def observe(
@@ -109,9 +107,8 @@ def observe(
     for _, trial in shown:
         workspace.screen.live.add_trial(trial)
     if labeller.unreadable:
-        harness.session.progress.say(
-            f"Some failures stay unlabelled. {printable(main, str(labeller.unreadable))}"
-        )
+        why = printable(main, str(labeller.unreadable))
+        harness.session.progress.say(f"Some failures stay unlabelled. {why}")
     records = [_record(harness, labeller, workspace.visibility.redact, *each) for each in shown]
     return Observed(records, visible, taxonomy, sum(not each.passed for each in worst.values()), len(worst))
 

@@ -26,6 +26,7 @@ from selfrelease.runner.harness import Harness
 BRIEF = "(brief)"
 """The name under which the tools give all of the brief."""
 MOST_CASES_TRIED = 10
+TOOL_STEPS = ("tool call", "tool result")
 DRAFT = Sample("draft")
 
 
@@ -87,9 +88,7 @@ class Synthesizer:
             for trial in trials:
                 workspace.screen.live.add_trial(trial)
                 lines.append(f"{'PASS' if trial.passed else 'FAIL'} {trial.case}: {trial.describe()}")
-                used = (
-                    step for step in steps_of(trial.trace) if step.startswith(("tool call", "tool result"))
-                )
+                used = (each for each in steps_of(trial.trace) if each.startswith(TOOL_STEPS))
                 lines += [] if trial.passed else [f"    {step}" for step in used]
             return "\n".join(lines)
 
@@ -99,18 +98,16 @@ class Synthesizer:
         workspace, main = evidence.workspace, evidence.workspace.main
         version, summary = workspace.finished(), one_line(account.summary).rstrip(". ")
         symptoms = [each for each in self.symptoms if each in account.symptoms]
-        if workspace.changed == [main.path(layout.EXAMPLE_TURNS)] and (
-            (added := len(version.example_turns) - len(main.example_turns)) > 0
-        ):  # they were chosen from every symptom, so the history need not rest on the model's account
+        added = len(version.example_turns) - len(main.example_turns)
+        if added > 0 and workspace.changed == [main.path(layout.EXAMPLE_TURNS)]:
+            # They were chosen from every symptom, so the history need not rest on the model's account.
             summary, symptoms = f"Add {counted(added, 'example turn')}", list(self.symptoms)
         if not summary or (self.symptoms and not symptoms):
             raise ValueError(f"It needs a summary, and `symptoms` out of {as_json(self.symptoms)}.")
         workspace.screen.check(summary)
-        declared = {
-            "summary": textwrap.shorten(summary, 72, placeholder="…"),
-            "targets": Targets(symptoms=symptoms),
-        }
-        return Proposal(version, evidence.intent.model_copy(update=declared), one_line(account.cause, 400))
+        subject, targets = textwrap.shorten(summary, 72, placeholder="…"), Targets(symptoms=symptoms)
+        intent = evidence.intent.model_copy(update={"summary": subject, "targets": targets})
+        return Proposal(version, intent, one_line(account.cause, 400))
 
 
 def _start_of(brief: str, room: int) -> str:

@@ -6,7 +6,8 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.cases import Author
@@ -40,6 +41,11 @@ class WrittenTest:
     def as_test(self) -> str:
         return self.source + "\n"
 
+    def renamed(self) -> "WrittenTest":
+        """For a new test whose name an earlier one has."""
+        name = f"{self.test_name}_2"
+        return replace(self, test_name=name, source=self.source.replace(f" {self.test_name}", f" {name}", 1))
+
 
 Test = Check | WrittenTest
 
@@ -50,7 +56,8 @@ def tests_from(reply: str, name: str) -> list[Test]:
     checks, written, shared = list[Test](), dict[str, str](), list[str]()
     for node in parse_python(text).body:
         source = _source_of(node, text)
-        if isinstance(node, Function | ast.ClassDef) and _TEST_DEFINITION.search(source):
+        is_definition = isinstance(node, Function | ast.ClassDef)
+        if _is_test(node, source):
             if literal := _checks_in(node, name):
                 checks += literal
             else:  # by its name, reports tell a model's test from a person's
@@ -58,20 +65,15 @@ def tests_from(reply: str, name: str) -> list[Test]:
                 written[getattr(ast.parse(renamed).body[0], "name", "")] = renamed
         elif check := _check_of(node, name):
             checks.append(check)
-        elif not isinstance(node, Function | ast.ClassDef) and _asserts(node):
+        elif not is_definition and _asserts(node):
             title = f"test_model_{key_of(ast.dump(node))[:8]}"
             written[title] = f"def {title}():\n{textwrap.indent(ast.unparse(node), '    ')}"
         elif _supplies(node, name):  # the tester's own copy would be tested in place of the draft
             continue
-        elif (
-            isinstance(node, Function)
-            and _asserts(node)
-            and text.count(node.name) == 1
-            and not node.decorator_list
-        ):
+        elif isinstance(node, Function) and _asserts(node) and text.count(node.name) == 1:
             raise ValueError(f"Nothing calls `{node.name}`. Start its name with `test_`.")
         else:
-            shared.append(f"\n\n{source}\n" if isinstance(node, Function | ast.ClassDef) else source)
+            shared.append(f"\n\n{source}\n" if is_definition else source)
     preamble = "\n".join(shared)
     return [*checks, *(WrittenTest(title, source, preamble) for title, source in written.items())]
 
@@ -107,6 +109,13 @@ def _source_of(node: ast.stmt, text: str) -> str:
     return "\n".join(text.split("\n")[start - 1 : node.end_lineno])
 
 
+def _is_test(node: ast.stmt, source: str) -> TypeGuard[Function | ast.ClassDef]:
+    is_fixture = isinstance(node, Function) and "fixture" in " ".join(map(ast.unparse, node.decorator_list))
+    return (
+        isinstance(node, Function | ast.ClassDef) and bool(_TEST_DEFINITION.search(source)) and not is_fixture
+    )
+
+
 def _checks_in(test: Function | ast.ClassDef, name: str) -> list[Check]:
     """Its statements as checks, if that is all that it has."""
     body = test.body[1:] if ast.get_docstring(test) else test.body
@@ -132,9 +141,7 @@ def _check_of(node: ast.stmt, name: str) -> Check | None:
 
 
 def _asserts(node: ast.stmt) -> bool:
-    return "pytest.raises" in ast.unparse(node) or any(
-        isinstance(each, ast.Assert) for each in ast.walk(node)
-    )
+    return any(isinstance(each, ast.Assert) for each in ast.walk(node)) or ".raises(" in ast.unparse(node)
 
 
 def _supplies(node: ast.stmt, name: str) -> bool:

@@ -102,13 +102,9 @@ class Requirement:
             raise ValueError(f"The signature cannot be called as {misfits[0]}.")
         return requirement
 
-    @property
-    def declaration(self) -> Function:
-        return _declared(self.signature)
-
     def accepts(self, check: Check) -> bool:
         try:
-            signature_of(self.declaration).bind(*check.args, **check.kwargs)
+            signature_of(_declared(self.signature)).bind(*check.args, **check.kwargs)
         except TypeError:
             return False
         return check.function == self.name
@@ -138,18 +134,14 @@ def specify(
     files, current = material_for(actions, request.text), current_signature(workspace.main, request.name)
     opening = render(__package__, "requirement", request=request, current=current, files=files)
     finish = Finish.of(Statement, lambda reply: accept(Requirement.stated(reply, request)))
-    return run_loop(
-        workspace.session.engine, "dispatcher", opening, actions.tools(*READING) if files else {}, finish
-    )
+    tools = actions.tools(*READING) if files else {}
+    return run_loop(workspace.session.engine, "dispatcher", opening, tools, finish)
 
 
 def material_in(actions: Actions) -> list[str]:
     """The files that a function could build on."""
-    return [
-        path
-        for path in actions.texts()
-        if path not in (layout.SPEC, layout.ROUTING) and not path.startswith(f"{layout.TOOLS}/")
-    ]
+    settings = (layout.SPEC, layout.ROUTING, f"{layout.TOOLS}/")
+    return [path for path in actions.texts() if not path.startswith(settings)]
 
 
 def material_for(actions: Actions, topic: str) -> str:

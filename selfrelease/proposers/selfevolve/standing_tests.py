@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from selfrelease.proposers.selfevolve.bench import TestResult
 from selfrelease.proposers.selfevolve.checks import Check
-from selfrelease.proposers.selfevolve.pytest_modules import Test
+from selfrelease.proposers.selfevolve.pytest_modules import Test, WrittenTest
 
 
 class StandingTests:
@@ -38,9 +38,10 @@ class StandingTests:
                 self._ever.add(test.call)
                 self._by_call[test.call] = test
             elif isinstance(standing, Check) and standing != test:
-                self.log.append(
-                    f"Left out `{test}`: it contradicts `{standing}`, which a {standing.author} wrote."
-                )
+                author = standing.author
+                self.log.append(f"Left out `{test}`: it contradicts `{standing}`, which a {author} wrote.")
+            elif isinstance(test, WrittenTest) and standing and standing.as_test() != test.as_test():
+                self.add([test.renamed()])
 
     def revise(self, doubted: Iterable[Test], answers: Mapping[str, Test]) -> list[Test]:
         """Puts the tester's new answers in place of its old ones. Gives the tests that changed."""

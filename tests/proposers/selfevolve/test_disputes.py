@@ -82,3 +82,10 @@ def test_a_unittest_class_is_a_test_too(propose):
     )
     done = propose("--iterations", 1, example=LOWER_CASE, tester=tests, recheck=tests, coder=fenced(WRONG))
     assert (done.code, "FAIL VowelTests" in done.err) == (1, True)
+
+
+def test_a_unit_test_that_reuses_a_name_is_kept_beside_the_first(propose):
+    first, second = (fenced(f"def test_some():\n    assert count_vowels({word!r}) > 0") for word in "aA")
+    scripts = {"tester": first, "unit_tester": second, "recheck": "(", "coder": fenced(WRONG)}
+    done = propose("--iterations", 1, example=LOWER_CASE, **scripts)
+    assert (done.code, "FAIL test_model_some_2" in done.err) == (1, True)

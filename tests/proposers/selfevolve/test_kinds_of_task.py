@@ -31,11 +31,11 @@ def total(cart):
     return "the tester's own copy"
 
 @pytest.fixture
-def cart():
+def test_cart():
     return Cart(2, 3)
 
-def test_two(cart):
-    assert total(cart) == 500  # with postage
+def test_two(test_cart):
+    assert total(test_cart) == 500  # with postage
 
 @pytest.mark.parametrize(("prices", "cents"), [((), 0), ((5,), 500)])
 def test_rows(prices, cents):
