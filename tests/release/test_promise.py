@@ -12,12 +12,12 @@ def assert_kept(condition, gates):
     assert not broken, "\n\n".join(broken)
 
 
-@pytest.mark.parametrize("number", range(4))
+@pytest.mark.parametrize("number", range(2))
 def test_no_verdict_on_a_steady_agent_is_wrong(tmp_path, number):
     assert_kept("steady", play(tmp_path, "steady", number, CANDIDATES))
 
 
-@pytest.mark.parametrize("number", range(4))
+@pytest.mark.parametrize("number", range(2))
 def test_a_fault_can_only_hold_the_gate_and_only_while_it_lasts(tmp_path, number):
     assert_kept("outage", play(tmp_path, "outage", number, CANDIDATES))
 

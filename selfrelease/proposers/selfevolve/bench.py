@@ -1,6 +1,7 @@
 """Puts a draft and its tests into a tree of the blueprint, and runs them in the sandbox."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -56,6 +57,7 @@ class Bench:
         self._harness, self.workspace, self._name = harness, workspace, name
         self._main, self._live = workspace.testable(), workspace.screen.live
         self._seen: dict[tuple[str, str], TestResult] = {}
+        self._lines = defaultdict[tuple[str, str], list[int]](list)
 
     def run(self, source: str, checks: Sequence[Test]) -> list[TestResult]:
         """A test that pytest runs several times, as with `parametrize`, has its first failure."""
@@ -67,7 +69,9 @@ class Bench:
         return [self._seen[source, repr(check)] for check in checks]
 
     def passes(self, source: str, checks: Sequence[Test]) -> bool:
-        return all(result.passed for result in self.run(source, checks))
+        # Starting pytest takes far longer than a call does.
+        groups = ([check for check in checks if check.is_data == is_data] for is_data in (True, False))
+        return all(result.passed for group in groups for result in self.run(source, group))
 
     def stub(self, body: str) -> str:
         return f"def {self._name}(*args, **kwargs):\n    {body}\n"
@@ -87,8 +91,10 @@ class Bench:
 
     def coverage(self, source: str, checks: Sequence[Test]) -> Coverage:
         """From runs of their own, since tracing is slow enough to turn a pass into a timeout."""
-        outputs = (trial.output for _, trial in self._trials(source, checks, function_path(self._name)))
-        return Coverage.of(source, [line for each in outputs if isinstance(each, list) for line in each])
+        fresh = [check for check in checks if (source, repr(check)) not in self._lines]
+        for check, trial in self._trials(source, fresh, function_path(self._name)):
+            self._lines[source, repr(check)] += trial.output if isinstance(trial.output, list) else []
+        return Coverage.of(source, [line for check in checks for line in self._lines[source, repr(check)]])
 
     def _trials(
         self, source: str, checks: Sequence[Test], watching: str | None = None

@@ -8,7 +8,7 @@ from tests.support.scripted_model import error
 
 
 def evolve(kb, *arguments, stdin=None):
-    return kb.cli("evolve", "--json", *arguments, stdin=stdin)
+    return kb.cli("evolve", "--json", "--quick", *arguments, stdin=stdin)
 
 
 def outcomes(done):
@@ -110,7 +110,7 @@ def test_after_a_kill_it_goes_on_from_git_alone(agent, model, tmp_path):
         return write(request)
 
     model.script = engine(stalls_in_round_two)
-    process = agent.spawn("evolve", SELFRELEASE_CACHE=str(tmp_path / "lost"))
+    process = agent.spawn("evolve", "--quick", SELFRELEASE_CACHE=str(tmp_path / "lost"))
     assert reached.wait(60)
     process.send_signal(signal.SIGKILL)
     process.communicate()

@@ -101,12 +101,13 @@ def test_an_example_that_no_code_meets_gives_no_candidate(propose):
 def test_unusable_code_is_asked_for_again_within_bounds(kb, model, propose, reply):
     assert propose("--iterations", 1, coder=reply).code == 1
     assert (len(asked(model, "coder")), "rc/" in kb.refs()) == (3, False)
-    assert propose(coder=in_turn(reply, fenced(RIGHT))).code == 0
 
 
-def test_broken_json_is_asked_for_again_and_fenced_json_is_read(propose):
+def test_broken_json_and_code_are_asked_for_again_and_fenced_json_is_read(propose):
     whole = f"```json\n{json.dumps(SCRIPTS['requirement'])}\n```"
-    assert propose(requirement=in_turn('{"signature": "def', whole)).code == 0
+    assert (
+        propose(requirement=in_turn('{"signature": "def', whole), coder=in_turn("(", fenced(RIGHT))).code == 0
+    )
 
 
 def test_a_broken_signature_is_quoted_back_with_no_other_to_copy(model, propose):
