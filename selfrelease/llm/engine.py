@@ -130,8 +130,9 @@ class Engine:
             else:
                 self._record(Exchange(role, asked, said, None))
                 return value
-            reminder = f"\n\nYour last reply could not be used. {problem} Reply again, in full."
-            asked = [*messages[:-1], {**messages[-1], "content": messages[-1]["content"] + reminder}]
+            asked = with_remark(
+                messages, f"Your last reply could not be used. {problem} Reply again, in full."
+            )
         advice = f" {self._about_the_cap(role)}" if content.truncated else ""
         raise UnusableReplyError(f"The {role} gave no usable reply in {ATTEMPTS} attempts. {problem}{advice}")
 
@@ -205,6 +206,11 @@ class Engine:
             if exchange.problem:
                 sections.append(f"Not used: {exchange.problem}")
         return "\n\n".join(sections) + "\n"
+
+
+def with_remark(turns: Turns, remark: str) -> Turns:
+    """It joins the last turn, since some servers want the roles to alternate."""
+    return [*turns[:-1], {**turns[-1], "content": f"{turns[-1]['content']}\n\n{remark}"}]
 
 
 def response_format(shape: type[Shape]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from selfrelease.core.text import as_json, clip
-from selfrelease.llm.engine import Engine, Turns, UnusableReplyError
+from selfrelease.llm.engine import Engine, Turns, UnusableReplyError, with_remark
 from selfrelease.llm.settings import Role
 from selfrelease.proposers.turns import Finish, Tool, next_turn
 
@@ -34,7 +34,7 @@ def run_loop(
     while True:
         offered = tools if steps > 0 and idle < MOST_IDLE_STEPS else {}
         if tools and not offered:
-            turns[-1] = {**turns[-1], "content": turns[-1]["content"] + "\n\nNo steps are left. Finish now."}
+            turns = with_remark(turns, "No steps are left. Finish now.")
         turn = next_turn(engine, role, _within(room, turns), offered, finish)
         turns.append(turn.message)
         steps, idle, problem = steps - 1, idle + 1, ""

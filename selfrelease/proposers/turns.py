@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import create_model
 
 from selfrelease.core.text import as_json, as_text
-from selfrelease.llm.engine import Engine, ToolsRefusedError, Turns, response_format
+from selfrelease.llm.engine import Engine, ToolsRefusedError, Turns, response_format, with_remark
 from selfrelease.llm.parsing import Shape, ShapeT, json_object, parse_shape
 from selfrelease.llm.replies import Content
 from selfrelease.llm.settings import Role
@@ -87,6 +87,8 @@ def next_turn(engine: Engine, role: Role, turns: Turns, tools: Mapping[str, Tool
     plain = list(map(_as_plain_turn, turns))
     if tools and (turn := _by_schema(engine, role, plain, tools, finish)):
         return turn
+    if needs_tools:  # or it would go on in the form of its steps
+        plain = with_remark(plain, "Now give your answer itself, in the form that was first asked for.")
     form = {"response_format": response_format(finish.shape)} if finish.shape else {}
     return engine.converse(role, plain, lambda reply: _turn_of(reply, finish, len(turns)), **form)
 
@@ -125,9 +127,8 @@ def _by_schema(
                 return _turn_of(Content(tool_calls={0: call}), finish, len(turns))
         raise ValueError("It needs an `action`, with `tool` and `arguments`.")
 
-    last = {**turns[-1], "content": "\n".join([turns[-1]["content"], "", *question])}
     form = {"type": "json_schema", "json_schema": {"name": "step", "schema": schema}}
-    return engine.converse(role, [*turns[:-1], last], parse, response_format=form)
+    return engine.converse(role, with_remark(turns, "\n".join(question)), parse, response_format=form)
 
 
 def _offer(tools: Mapping[str, Tool], finish: Finish[T], for_text: Schema) -> list[tuple[str, str, Schema]]:

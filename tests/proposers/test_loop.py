@@ -81,6 +81,13 @@ def test_a_model_without_tools_gets_the_same_actions_by_a_schema(model):
     assert list(map(validator.is_valid, [*steps, unknown])) == [True, True, False]
 
 
+def test_by_a_schema_an_answer_in_text_is_asked_for_apart(model):
+    model.script = in_turn(error(400), {"action": {"tool": "finish", "arguments": {}}}, "5")
+    assert run()[0] == 5
+    last = model.requests[-1]
+    assert ("response_format" in last.body, "Now give your answer itself" in last.last) == (False, True)
+
+
 def test_a_request_that_is_too_long_is_not_taken_for_a_refusal_of_tools(model):
     model.script = lambda request: error(400, "The context length is exceeded")
     with pytest.raises(RefusedError, match="context_characters"):

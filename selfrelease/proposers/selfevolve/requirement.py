@@ -160,7 +160,7 @@ def current_signature(blueprint: Blueprint, name: str | None) -> str | None:
 def _declared(signature: str) -> Function:
     header = signature.strip().strip("`").removeprefix("def ").strip().removesuffix(":")
     try:
-        function = parse_python(f"def {header}: ...").body[0]
+        function = parse_python(f"def {header.partition(': return ')[0]}: ...").body[0]
     except ValueError:
         # No example is given, since a model that is asked again may copy it as its answer.
         raise ValueError(

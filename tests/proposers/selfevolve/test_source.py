@@ -3,6 +3,7 @@ import pytest
 from selfrelease.proposers.selfevolve import pytest_modules
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.descriptor import descriptor_of
+from selfrelease.proposers.selfevolve.requirement import Requirement, Statement
 from selfrelease.proposers.selfevolve.source import definition, function_module
 from tests.support.roles import fenced
 
@@ -26,6 +27,11 @@ def test_a_module_is_kept_whole():
 def test_each_test_of_a_pytest_module_is_found(source, found):
     tests = pytest_modules.tests_from(fenced(source), "f")
     assert [str(test)[: len(start)] for test, start in zip(tests, found, strict=True)] == found
+
+
+def test_a_signature_may_come_with_a_body():
+    statement = Statement(signature="def f(n: int) -> int: return n", behaviour="The same.")
+    assert Requirement.stated(statement).signature == "def f(n: int) -> int"
 
 
 def test_the_descriptor_follows_the_signature():
