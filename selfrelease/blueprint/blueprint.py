@@ -168,17 +168,22 @@ class Blueprint:
     @cached_property
     def hidden(self) -> set[str]:
         """The originals of every blueprint's cases. They hold the answers, and the sealed cases too."""
-        hidden: set[str] = set()
-        if self.settings.include:
-            outside = self.snapshot.where(lambda path: self.owns(path) and not layout.locate(path))
-            for name in layout.blueprints_in(self.snapshot.entries):
-                with contextlib.suppress(InputError):  # `validate` reports a blueprint that cannot be read
-                    each = self if name == self.name else Blueprint(name, self.snapshot)
-                    hidden |= each.originals_among(outside)
-        return hidden
+        if not self.settings.include:
+            return set()
+        return self.originals_among(
+            self.snapshot.where(lambda path: self.owns(path) and not layout.locate(path))
+        )
 
     def originals_among(self, files: Snapshot) -> set[str]:
-        """The files that its cases were copied from, as its settings or their content show."""
+        """The files that any blueprint's cases were copied from, as its settings or their content show."""
+        found: set[str] = set()
+        for name in layout.blueprints_in(self.snapshot.entries):
+            with contextlib.suppress(InputError):  # `validate` reports a blueprint that cannot be read
+                each = self if name == self.name else Blueprint(name, self.snapshot)
+                found |= each._originals(files)
+        return found
+
+    def _originals(self, files: Snapshot) -> set[str]:
         named = self.settings.copied_from
         if named == []:
             return set()

@@ -1,6 +1,5 @@
 """What a proposer may see: no credential, no sealed case and no unseen one."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 
@@ -9,10 +8,9 @@ from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.case_files import is_case_file
 from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.splits import input_key, rows_where, unseen_ids
-from selfrelease.core.errors import InputError
 from selfrelease.core.text import some_of
 from selfrelease.git.resolved import resolved_contents
-from selfrelease.git.snapshot import FILE, Contents, Snapshot, is_within
+from selfrelease.git.snapshot import FILE, Contents, is_within
 from selfrelease.release.memorising import quotation_pattern, quoted_cases
 from selfrelease.runner.runner import SOURCE_SUFFIXES
 from selfrelease.runner.session import Session
@@ -42,8 +40,9 @@ class Visibility:
         for path in self.redacted:
             text = self.redact(contents[path][1].decode(errors="surrogateescape"))
             contents[path] = (contents[path][0], text.encode(errors="surrogateescape"))
-        originals = self._originals(files.where(lambda path: path != main.path(layout.EXAMPLE_TURNS)))
-        self.runtime_files = self._without(contents, originals)
+        originals = main.originals_among(files.where(lambda path: path != main.path(layout.EXAMPLE_TURNS)))
+        still_quoting = self._quoting({path: contents[path] for path in quoting})
+        self.runtime_files = self._without(contents, {*originals, *still_quoting})
         """What the blueprint runs with, less what is kept back."""
         self.kept_back = sorted({*secret, *contents} - self.runtime_files.keys())
 
@@ -70,7 +69,7 @@ class Visibility:
         files = evals | main.snapshot.where(lambda path: layout.is_runtime(path) and path not in runtime)
         # An archive or a workbook could hold the cases unnoticed.
         texts = {path: file for path, file in resolved_contents(files).items() if b"\0" not in file[1]}
-        found = self._without(texts, self._originals(files))
+        found = self._without(texts, {*main.originals_among(files), *self._quoting(texts)})
         return {
             path: file
             for path, file in (found | self._case_files()).items()
@@ -86,8 +85,8 @@ class Visibility:
             kept |= {path.removesuffix(suffix) + suffix: (FILE, rows)} if rows else {}
         return kept
 
-    def _without(self, contents: Contents, originals: set[str]) -> Contents:
-        if unfit := sorted(contents.keys() & {*originals, *self._quoting(contents)}):
+    def _without(self, contents: Contents, paths: set[str]) -> Contents:
+        if unfit := sorted(contents.keys() & paths):
             self._session.progress.say(
                 f"Kept from the proposer, for quoting sealed or unseen cases: {some_of(unfit, 5)}"
             )
@@ -111,11 +110,3 @@ class Visibility:
                 ]
             )
         }
-
-    def _originals(self, files: Snapshot) -> set[str]:
-        """The copies of any blueprint's case files, which are known even by inputs of a word or two."""
-        found: set[str] = set()
-        for name in layout.blueprints_in(self._main.snapshot.entries):
-            with contextlib.suppress(InputError):  # another blueprint's fault is not this command's
-                found |= Blueprint(name, self._main.snapshot).originals_among(files)
-        return found
