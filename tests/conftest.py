@@ -1,12 +1,20 @@
 import compileall
 import os
+import ssl
+import sys
+from unittest import mock
 
 import pytest
+import trustme
 
 from selfrelease.sandbox.backends import WORKER
+from selfrelease.sandbox.interpreter import Interpreter
+from selfrelease.sandbox.spec import public_certificates
 from tests.support.knowledge_base import DOUBLE_CASES, DOUBLE_WITH_A_BUG, KnowledgeBase
 from tests.support.machine import lacking, sandbox_problem
 from tests.support.scripted_model import ScriptedModel
+
+UNSET = ("GIT_", "XDG_", "GITHUB_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -20,11 +28,23 @@ def pytest_sessionstart():
     compileall.compile_dir(WORKER, quiet=1)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def one_look_at_this_python():
+    """Its packages do not change while the tests run, and listing their files is a fifth of a small gate."""
+    own, inspect = Interpreter.inspect(sys.executable), Interpreter.inspect
+
+    def inspected(executable, *, bare=False):
+        return own if executable == sys.executable and not bare else inspect(executable, bare=bare)
+
+    with mock.patch.object(Interpreter, "inspect", staticmethod(inspected)):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def sealed_home(tmp_path, monkeypatch):
     """No test sees the developer's git settings, key or model."""
     for name in list(os.environ):
-        if name.upper().endswith("_PROXY") or name.startswith(("GIT_", "OPENAI_", "XDG_", "GITHUB_")):
+        if name.upper().endswith("_PROXY") or name.startswith(UNSET):
             monkeypatch.delenv(name)
     for name in ("SELFRELEASE_MODEL", "SELFRELEASE_CACHE", "FORCE_COLOR", "EMAIL"):
         monkeypatch.delenv(name, raising=False)
@@ -56,6 +76,18 @@ def model(monkeypatch):
     server = ScriptedModel()
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("SELFRELEASE_MODEL", "scripted")
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def https_service(tmp_path, monkeypatch):
+    """A scripted service behind HTTPS. It stands at 127.0.0.2, which no client takes for a local address."""
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.2").configure_cert(tls)
+    (tmp_path / "trusted.pem").write_bytes(public_certificates() + authority.cert_pem.bytes())
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "trusted.pem"))
+    server = ScriptedModel("127.0.0.2", tls)
     yield server
     server.close()
 

@@ -15,15 +15,17 @@ from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
 from selfrelease.core.trace import ToolCall
 from selfrelease.decision.policy import Intent
+from selfrelease.llm.codecs import CODECS
 from selfrelease.llm.parsing import parse_shape
-from selfrelease.llm.replies import Reply, content_of
+from selfrelease.llm.replies import EVENT_STREAM, Reply
 from selfrelease.proposers.selfevolve.checks import Check
 from selfrelease.proposers.selfevolve.pytest_modules import modules_of
 from selfrelease.proposers.selfevolve.pytest_modules import tests_from as pytest_tests_from
 from selfrelease.proposers.selfevolve.requirement import Requirement, Statement
 from selfrelease.proposers.selfevolve.source import function_module
 from selfrelease.release.result_files import read_results
-from selfrelease.sandbox.fork_server import ForkServer
+from selfrelease.sandbox.confined import Lifeline
+from selfrelease.sandbox.job_server import JobServer
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 60)),
@@ -107,6 +109,7 @@ RESULT_KEYS = (
     "error",
 )
 REPLY_KEYS = (
+    *("candidates", "parts", "functionCall", "usageMetadata", "steps", "thinking"),
     "choices",
     "message",
     "delta",
@@ -193,16 +196,12 @@ MESSAGES = shaped(*REPLY_KEYS).map(
 
 
 @fuzz
-@given(st.booleans(), as_bytes(shaped(*REPLY_KEYS), MESSAGES))
-def test_a_providers_replies(is_stream, body):
-    reply = (
-        Reply(200, "text/event-stream", b"data: " + body)
-        if is_stream
-        else Reply(200, "application/json", body)
-    )
+@given(st.sampled_from(list(CODECS.values())), st.booleans(), as_bytes(shaped(*REPLY_KEYS), MESSAGES))
+def test_a_providers_replies(codec, is_stream, body):
+    reply = Reply(200, b"data: " + body, {"content-type": EVENT_STREAM}) if is_stream else Reply(200, body)
     assert isinstance(reply.error()["message"], str)
     try:
-        content = content_of(reply)
+        content = codec.content(reply)
     except ValueError:
         return
     calls = [ToolCall(**call) for call in content.tool_calls.values()]
@@ -240,8 +239,7 @@ def test_what_a_model_writes(text, more):
 def test_the_workers_protocol(lines):
     (channel, theirs), (lifeline, watchdog) = socket.socketpair(), socket.socketpair()
     with theirs, watchdog, socket.create_server(("127.0.0.1", 0)) as listener:
-        socket.send_fds(theirs, [b"!"], [listener.fileno()])
-        server = ForkServer(channel, lifeline, {}, "token")
+        server = JobServer({"kind": "callable"}, channel, {"": listener}, Lifeline(lifeline))
         theirs.sendall(b"{}\n" + b"\n".join(lines))
         theirs.shutdown(socket.SHUT_WR)
         watchdog.close()

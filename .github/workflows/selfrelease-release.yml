@@ -42,7 +42,7 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./ # zizmor: ignore[self-repository] from the checkout above
-      # Install your agent's packages here, into the interpreter that `python:` names in evals/gate.yaml.
+      # Unless `dependencies` names your lock file, install your agent's packages here.
       - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: .git/selfrelease/cache
@@ -52,7 +52,16 @@ jobs:
         env:
           APPROVE: ${{ inputs.approve }}
           NOT_SECRET: ${{ inputs.not_secret }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
+          ANTHROPIC_BASE_URL: ${{ vars.ANTHROPIC_BASE_URL }}
+          AZURE_OPENAI_API_KEY: ${{ secrets.AZURE_OPENAI_API_KEY }}
+          AZURE_OPENAI_ENDPOINT: ${{ vars.AZURE_OPENAI_ENDPOINT }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          GOOGLE_API_KEY: ${{ secrets.GOOGLE_API_KEY }}
+          GOOGLE_GEMINI_BASE_URL: ${{ vars.GOOGLE_GEMINI_BASE_URL }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          OPENAI_API_VERSION: ${{ vars.OPENAI_API_VERSION }}
           OPENAI_BASE_URL: ${{ vars.OPENAI_BASE_URL }}
           SELFRELEASE_MODEL: ${{ vars.SELFRELEASE_MODEL }}
         run: |

@@ -94,6 +94,7 @@ class BlueprintHeader(BaseModel):
     efforts: dict[Side, Effort] = Field(min_length=2)
     retired: list[str]
     load_errors: list[str] = []
+    altered: bool = True
     trial_shards: int = Field(ge=0, le=1_000_000)
     summary: FlipSummary
 
@@ -108,6 +109,7 @@ class BlueprintHeader(BaseModel):
             efforts=comparison.efforts,
             retired=sorted(comparison.retired),
             load_errors=comparison.load_errors,
+            altered=comparison.altered,
             trial_shards=comparison.trials.shards,
             summary=FlipSummary.of(comparison.flips),
         )
@@ -131,6 +133,7 @@ class Header(BaseModel):
     tree: ObjectId | None
     intent: Intent
     touched: list[str]
+    unaffected: list[str] = []
     releases: list[str]
     sandbox: str | None
     approved: ObjectId | None

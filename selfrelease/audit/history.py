@@ -104,6 +104,8 @@ class History:
     def headers(self, decisions: Sequence[AuditRecord]) -> tuple[list[tuple[AuditRecord, Header]], list[str]]:
         """The readable ones with their headers, and a warning for each other. Far quicker than verdicts."""
         paths = (record.HEADER, record.PRINTED)  # format 1 kept half of its header in the second
+        if decisions:
+            self._repository.prefetch("--no-walk", *(each.commit for each in decisions))
         contents = iter(
             self._repository.blobs([f"{each.commit}:{path}" for each in decisions for path in paths])
         )

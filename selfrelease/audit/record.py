@@ -130,4 +130,5 @@ def _comparison(name: str, stored: BlueprintHeader, header: Header, files: Files
         stored.efforts,
         stored.versions,
         load_errors=stored.load_errors,
+        altered=stored.altered,
     )

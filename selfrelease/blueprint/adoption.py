@@ -2,8 +2,11 @@
 
 import ast
 import contextlib
+import itertools
 import os
-from collections.abc import Iterator, Mapping
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -11,6 +14,7 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.case_files import read_rows
 from selfrelease.blueprint.peer_cases import EXPECTED
 from selfrelease.blueprint.selection import LITTER, is_env_file
+from selfrelease.blueprint.settings import BlueprintSpec
 from selfrelease.blueprint.tables import plain
 from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
@@ -20,23 +24,57 @@ USUAL_COLUMNS = {
     "input": ("question", "query", "prompt", "message", "text", "request", "utterance"),
     "expected": ("answer", "expected_output", "expected_answer", "label", "target", "ground_truth", "output"),
 }
-USUAL_INTERPRETERS = (".venv/bin/python", "venv/bin/python")
+USUAL_INTERPRETERS = (".venv/bin/python", "venv/bin/python", ".venv/Scripts/python.exe")
+PYTHON_LOCKS, NODE_LOCKS = ("uv.lock", "requirements.txt"), ("package-lock.json",)
+
+_QUOTED = re.compile(r"""["'`]([^"'`\s]+)["'`]""")
+_LISTS_DEPENDENCIES = re.compile(rb"^dependencies *= *\[\s*[^\s\]]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Code:
+    """Where an agent's code lies, and what it runs with."""
+
     include: list[str]
     pythonpath: list[str]
     python: str | None
+    dependencies: list[str]
+    sources: list[str]
 
     @classmethod
-    def behind(cls, repository: Repository, entry: str) -> "Code":
-        files = _files(repository)
-        module = entry.partition(":")[0]
-        root = _import_root(files, module)
-        include = [root] if root != "." else sorted(_reachable(repository, files, module.partition(".")[0]))
+    def behind(cls, repository: Repository, spec: BlueprintSpec) -> "Code":
+        files = visible_files(repository)
+        modules = [spec.entry.partition(":")[0]] if spec.entry else []
+        words = [word for line in spec.command_lines for word in line[1:] or line]
+        named = [path for word in words if (path := posixpath.normpath(word)) in files]
+        modules += [name for word in words if _roots_of(files, name := word.partition(":")[0])]
+        roots = {module: _import_root(files, module) for module in modules}
+        starts = [root if root != "." else module.partition(".")[0] for module, root in roots.items()]
+        starts += [path.partition("/")[0] for path in named]
+        if not starts:  # as for `npm start`
+            starts = [path.partition("/")[0] for path in files if path.endswith(layout.SOURCE_SUFFIXES)]
+        include = sorted(_reachable(repository, files, starts))
+        sources = [
+            path
+            for path in files
+            if path.endswith(layout.SOURCE_SUFFIXES) and any(is_within(path, each) for each in include)
+        ]
         python = next((path for path in USUAL_INTERPRETERS if (repository.folder / path).exists()), None)
-        return cls(include, [root], python)
+        has_python, of_node = (
+            any(path.endswith(".py") for path in sources),
+            [path for path in sources if not path.endswith((".py", ".sh"))],
+        )
+        of_python = _nearest(files, [path for path in sources if path.endswith(".py")], PYTHON_LOCKS)
+        if has_python and not (of_python or python):
+            projects = _nearest(files, sources, ["pyproject.toml"])
+            of_python = [
+                path
+                for path in projects
+                if _LISTS_DEPENDENCIES.search((repository.folder / path).read_bytes())
+            ]
+        dependencies = [*of_python, *_nearest(files, of_node if spec.command_lines else [], NODE_LOCKS)]
+        python = python if has_python and not of_python else None
+        return cls(include, sorted({*roots.values()}), python, dependencies, sources)
 
 
 def guess_columns(name: str, content: bytes, given: Mapping[str, str]) -> dict[str, str]:
@@ -54,7 +92,7 @@ def guess_columns(name: str, content: bytes, given: Mapping[str, str]) -> dict[s
     return {**guesses, **given}
 
 
-def _files(repository: Repository) -> list[str]:
+def visible_files(repository: Repository) -> list[str]:
     listing = repository.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     return sorted(
         path
@@ -63,15 +101,29 @@ def _files(repository: Repository) -> list[str]:
     )
 
 
-def _import_root(files: list[str], module: str) -> str:
+def _nearest(files: list[str], sources: list[str], names: Iterable[str]) -> list[str]:
+    """For each source file, the first of these files in the nearest folder above it that has one."""
+    present, found = set(files), set[str]()
+    for folders in {tuple(PurePosixPath(path).parents) for path in sources}:
+        paths = ((folder / name).as_posix() for folder in folders for name in names)
+        found.update(itertools.islice(filter(present.__contains__, paths), 1))
+    # A side has one Python, so of several, a uv.lock stands alone.
+    return sorted(path for path in found if path.endswith("uv.lock"))[:1] or sorted(found)
+
+
+def _roots_of(files: list[str], module: str) -> set[str]:
     stem = module.replace(".", "/")
     endings = (f"/{stem}.py", f"/{stem}/__init__.py")
-    roots = {
+    return {
         f"/{path}".removesuffix(end)[1:] or "."
         for path in files
         for end in endings
         if f"/{path}".endswith(end)
     }
+
+
+def _import_root(files: list[str], module: str) -> str:
+    roots = _roots_of(files, module)
     usual = next((root for root in (".", "src") if root in roots), None)
     if usual is None and len(roots) != 1:
         problem = (
@@ -84,17 +136,35 @@ def _import_root(files: list[str], module: str) -> str:
     return usual or roots.pop()
 
 
-def _reachable(repository: Repository, files: list[str], first: str) -> set[str]:
-    """The top-level files and folders that a module imports or names, directly or through others."""
+def _reachable(repository: Repository, files: list[str], starts: list[str]) -> set[str]:
+    """These files and folders, and the top-level ones that their code imports or names, directly or not."""
     top_level = {path.partition("/")[0] for path in files} - {layout.CONFIG}
+    by_name = {name: name for name in [*top_level, *(each for each in starts if "/" in each)]}
+    by_name = {
+        posixpath.splitext(name)[0]: name for name in top_level if name.endswith(layout.SOURCE_SUFFIXES)
+    } | by_name
     found: set[str] = set()
-    waiting = [first, f"{first}.py"]
-    for name in waiting:
-        if name in top_level and name not in found:
+    waiting = list(starts)
+    for mention in waiting:
+        # TypeScript imports ./tools.ts as ./tools.js.
+        name = by_name.get(mention) or by_name.get(mention.removesuffix(".js"))
+        if name and not any(is_within(name, each) or is_within(each, name) for each in found):
             found.add(name)
-            for path in (path for path in files if is_within(path, name) and path.endswith(".py")):
+            for path in (
+                path for path in files if is_within(path, name) and path.endswith(layout.SOURCE_SUFFIXES)
+            ):
                 with contextlib.suppress(OSError, SyntaxError, ValueError):
-                    waiting += _mentions(ast.parse((repository.folder / path).read_bytes()))
+                    source = (repository.folder / path).read_bytes()
+                    texts = (
+                        _mentions(ast.parse(source))
+                        if path.endswith(".py")
+                        else _QUOTED.findall(source.decode())
+                    )
+                    waiting += (
+                        part
+                        for text in texts
+                        for part in [each for each in text.split("/") if each.strip(".")][:1]
+                    )
     return found
 
 
@@ -104,6 +174,6 @@ def _mentions(tree: ast.Module) -> Iterator[str]:
             modules = (
                 [alias.name for alias in node.names] if isinstance(node, ast.Import) else [node.module or ""]
             )
-            yield from (module.partition(".")[0] + suffix for module in modules for suffix in ("", ".py"))
+            yield from (module.partition(".")[0] for module in modules)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield from PurePosixPath(node.value).parts[:1]
+            yield node.value

@@ -9,13 +9,14 @@ from functools import cached_property
 from typing import Any
 
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.case_files import is_case_file, read_cases, read_rows
+from selfrelease.blueprint.case_files import CASE_SUFFIXES, is_case_file, read_cases, read_rows
 from selfrelease.blueprint.cases import Case, require_unique_ids
 from selfrelease.blueprint.credential_check import CredentialCheck
+from selfrelease.blueprint.dependency_files import check_declared, files_read_for
 from selfrelease.blueprint.documents import InvisibleCharacterError, ModelT, check_size, decode
 from selfrelease.blueprint.json_files import json_value
 from selfrelease.blueprint.originals import find_originals
-from selfrelease.blueprint.settings import BlueprintSpec, GateSettings
+from selfrelease.blueprint.settings import BlueprintSpec, Config, GateSettings
 from selfrelease.blueprint.strays import refuse_strays
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
@@ -101,21 +102,87 @@ class Blueprint:
         return self._load(layout.GATE_SETTINGS, GateSettings)
 
     @cached_property
+    def has_readable_settings(self) -> bool:
+        """If not, that may be what a candidate or a rollback mends."""
+        try:
+            return bool(self.settings)
+        except InputError:
+            return False
+
+    @cached_property
+    def config(self) -> Config:
+        """selfrelease.yaml of the same tree."""
+        return config_in(self.snapshot)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether its trials may hold live data that must stay on this machine."""
+        return (
+            self.settings.network or self.config.has_live_services
+        ) and not self.settings.publish_live_data
+
+    @cached_property
     def cases(self) -> list[Case]:
         return self.cases_in(layout.CASES)
 
     def cases_in(self, inner_folder: str) -> list[Case]:
-        cases = [
-            case
-            for path, content in self._read(inner_folder, is_case_file)
-            for case in _cases_of(path, content, self.settings.columns)
-        ]
+        """The development cases or the sealed ones, with those of the files that `cases` names."""
+        cases = self._cases_of(self._case_files(inner_folder))
+        if inner_folder == layout.HOLDOUT:
+            cases += self.sealed_outside
+        else:
+            cases += [case for case in self._outside_cases if case.id not in self.sealed_ids]
         require_unique_ids(cases)
         return cases
 
+    @cached_property
+    def outside_case_files(self) -> Snapshot:
+        return (
+            self.snapshot.where(self.names_as_cases)
+            if self.settings.cases
+            else Snapshot(self.snapshot.repository, {})
+        )
+
+    def names_as_cases(self, path: str) -> bool:
+        """Whether `cases` names it, or a folder or pattern there that has it."""
+        named = self.settings.cases
+        is_named = path in named or (
+            any(matches(path, each) for each in named) and path.lower().endswith(CASE_SUFFIXES)
+        )
+        return is_named and not any(
+            is_within(path, self.path(each)) for each in (layout.CASES, layout.HOLDOUT)
+        )
+
+    @cached_property
+    def sealed_ids(self) -> set[str]:
+        return {line.strip() for line in self.text(layout.SEALED_IDS).splitlines() if line.strip()}
+
+    @property
+    def sealed_outside(self) -> list[Case]:
+        return [case for case in self._outside_cases if case.id in self.sealed_ids]
+
+    @cached_property
+    def _outside_cases(self) -> list[Case]:
+        for named in self.settings.cases:
+            if not any(matches(path, named) for path in self.snapshot.entries):
+                raise InputError(
+                    f"{self.path(layout.GATE_SETTINGS)}: `cases` names {named}, which is not in git",
+                    "Commit it, or give its path from the repository's root.",
+                )
+        return self._cases_of(self.outside_case_files)
+
+    def _case_files(self, inner_folder: str) -> Snapshot:
+        return self.files(inner_folder).where(
+            lambda path: is_case_file(path) and path != self.path(layout.SEALED_IDS)
+        )
+
+    def _cases_of(self, files: Snapshot) -> list[Case]:
+        read = _contents_of(files)
+        return [case for path, content in read for case in _cases_of(path, content, self.settings.columns)]
+
     @property
     def has_holdout(self) -> bool:
-        return any(map(is_case_file, self.files(layout.HOLDOUT).entries))
+        return bool(self.sealed_ids) or bool(self._case_files(layout.HOLDOUT).entries)
 
     @cached_property
     def test_files(self) -> list[str]:
@@ -154,32 +221,90 @@ class Blueprint:
         for part in ("spec", "settings", "cases", "tools", "example_turns"):
             getattr(self, part)
         refuse_strays(self.folder, self.snapshot, self.settings.columns, self.cases)
+        check_declared(self.dependencies, self.snapshot)
+        if self.spec.workdir and not self.snapshot.under(self.spec.workdir).entries:
+            raise InputError(
+                f"{self.path(layout.SPEC)}: `workdir` is {self.spec.workdir}, which is not in git",
+                "Give a folder by its path from the repository's root.",
+            )
 
     def owns(self, path: str) -> bool:
-        if is_within(path, self.folder):
+        """Whether a change to this file makes a new version, whatever the trials show."""
+        if is_within(path, self.folder) or self.names_as_cases(path) or path in self.package_files:
             return True
         return path != layout.CONFIG and any(matches(path, pattern) for pattern in self.settings.include)
 
-    def runtime_in(self, snapshot: Snapshot) -> Snapshot:
-        """The files of a tree that this blueprint may see while it runs."""
-        hidden = self.hidden
-        return snapshot.where(lambda path: self.owns(path) and layout.is_runtime(path) and path not in hidden)
+    @cached_property
+    def readable_spec(self) -> BlueprintSpec:
+        """An empty one in place of one that cannot be read, since a candidate may be mending that."""
+        with contextlib.suppress(InputError):
+            return self.spec
+        return BlueprintSpec()
 
     @cached_property
-    def hidden(self) -> set[str]:
-        """The originals of every blueprint's cases. They hold the answers, and the sealed cases too."""
-        if not self.settings.include:
-            return set()
-        return self.originals_among(
-            self.snapshot.where(lambda path: self.owns(path) and not layout.locate(path))
+    def dependencies(self) -> list[str]:
+        return self.readable_spec.dependencies or (
+            self.settings.dependencies if self.has_readable_settings else []
         )
+
+    @cached_property
+    def package_files(self) -> set[str]:
+        """All that the install of its packages reads."""
+        return {path for declared in self.dependencies for path in files_read_for(declared, self.snapshot)}
+
+    @cached_property
+    def reaches_outside(self) -> bool:
+        """Whether it needs more than its own folder. It then sees the whole repository."""
+        workdir = filter(None, [self.readable_spec.workdir])
+        paths = [*self.settings.include, *self.settings.pythonpath, *self.dependencies, *workdir]
+        return not all(is_within(path, self.folder) for path in paths)
+
+    @cached_property
+    def workdir(self) -> str:
+        """Where its code starts, from the repository's root."""
+        spec = self.readable_spec
+        module = (spec.entry or "").partition(":")[0].replace(".", "/")
+        is_inside = not module or self.has(f"{module}.py") or self.has(f"{module}/__init__.py")
+        return spec.workdir or (self.folder if is_inside else ".")
+
+    def runtime_in(self, snapshot: Snapshot) -> Snapshot:
+        """The files of a tree that this blueprint may see while it runs: never any that judge."""
+        side = self if snapshot is self.snapshot else Blueprint(self.name, snapshot)
+        is_whole = self.reaches_outside or (side.has_readable_settings and side.reaches_outside)
+        files = (snapshot if is_whole else snapshot.under(self.folder)).where(layout.is_runtime)
+        hidden = (
+            self.originals_among(files.where(lambda path: not layout.locate(path))) if is_whole else set()
+        )
+        return files.where(
+            lambda path: path not in hidden and not self.judges(path) and not side.judges(path)
+        )
+
+    @cached_property
+    def runtime(self) -> Snapshot:
+        return self.runtime_in(self.snapshot)
+
+    def judges(self, path: str) -> bool:
+        """Whether it is in any blueprint's evals/ or intents/, or is a case file of one."""
+        return not layout.is_runtime(path) or any(
+            each.names_as_cases(path) for each in self._with_outside_cases
+        )
+
+    @cached_property
+    def _readable_blueprints(self) -> list["Blueprint"]:
+        """`validate` reports any other."""
+        names = layout.blueprints_in(self.snapshot.entries)
+        blueprints = (self if name == self.name else Blueprint(name, self.snapshot) for name in names)
+        return [each for each in blueprints if each.has_readable_settings]
+
+    @cached_property
+    def _with_outside_cases(self) -> list["Blueprint"]:
+        return [each for each in self._readable_blueprints if each.settings.cases]
 
     def originals_among(self, files: Snapshot) -> set[str]:
         """The files that any blueprint's cases were copied from, as its settings or their content show."""
         found: set[str] = set()
-        for name in layout.blueprints_in(self.snapshot.entries):
-            with contextlib.suppress(InputError):  # `validate` reports a blueprint that cannot be read
-                each = self if name == self.name else Blueprint(name, self.snapshot)
+        for each in self._readable_blueprints:
+            with contextlib.suppress(InputError):
                 found |= each._originals(files)
         return found
 
@@ -187,7 +312,7 @@ class Blueprint:
         named = self.settings.copied_from
         if named == []:
             return set()
-        copies = self.files(layout.CASES) | self.files(layout.HOLDOUT)
+        copies = self.files(layout.CASES) | self.files(layout.HOLDOUT) | self.outside_case_files
         cases = [*self.cases, *self.cases_in(layout.HOLDOUT)]
         return find_originals(files, copies, cases, self.settings.columns).union(named or ())
 
@@ -195,11 +320,11 @@ class Blueprint:
     def unsealed(self) -> Snapshot:
         """What runs and what judges it: all but the intents and the sealed set."""
         judges = self.files(layout.EVALS).where(lambda path: not is_within(path, self.path(layout.HOLDOUT)))
-        return self.runtime_in(self.snapshot) | judges
+        return self.runtime | judges
 
     @cached_property
     def digest(self) -> str:
-        return self.unsealed.digest()
+        return (self.unsealed | self.outside_case_files).digest()
 
     @cached_property
     def content_key(self) -> str:
@@ -221,9 +346,18 @@ class Blueprint:
         return model()
 
     def _read(self, inner_folder: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-        files = self.files(inner_folder).where(wanted)
-        for path, entry in files.entries.items():
-            check_size(path, entry.size)
-            if entry.mode in (SYMLINK, SUBMODULE):
-                raise InputError(f"{path} is a link", "Commit the file itself in its place.")
-        yield from sorted(files.read_many(files.entries).items())
+        return _contents_of(self.files(inner_folder).where(wanted))
+
+
+def config_in(snapshot: Snapshot) -> Config:
+    if layout.CONFIG not in snapshot:
+        return Config()
+    return load_yaml(layout.CONFIG, snapshot.read(layout.CONFIG)).as_(Config)
+
+
+def _contents_of(files: Snapshot) -> Iterator[tuple[str, bytes]]:
+    for path, entry in files.entries.items():
+        check_size(path, entry.size)
+        if entry.mode in (SYMLINK, SUBMODULE):
+            raise InputError(f"{path} is a link", "Commit the file itself in its place.")
+    yield from sorted(files.read_many(files.entries).items())

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from selfrelease.blueprint.dotenv import read_dotenv
 from selfrelease.blueprint.false_alarms import FalseAlarms, fingerprint_of
 from selfrelease.core.credential_shapes import Credential, shapes_in
 from selfrelease.core.errors import InputError
@@ -61,11 +62,11 @@ def clearing_flags(alarms: Sequence[Alarm]) -> list[str]:
     return [word for place in places for word in ("--not-secret", place)]
 
 
-def key_variables() -> list[str]:
+def key_variables(variables: Mapping[str, str]) -> list[str]:
     """The variables whose names say that they hold a key. One such as CACHE_KEY must also look like it."""
     return sorted(
         name
-        for name, value in os.environ.items()
+        for name, value in variables.items()
         if _NAMES_A_SECRET.fullmatch(name) or (name.lower().endswith("key") and _RANDOM_RUN.search(value))
     )
 
@@ -78,13 +79,14 @@ class CredentialCheck:
 
         `not_secret` has the places, as FILE:LINE, whose alarms a person has cleared just now.
         """
+        variables = set(variables)
         self._repository, self._false_alarms = repository, FalseAlarms(repository)
         self._not_secret = set(map(_place_of, not_secret))
-        names = {*variables, *key_variables()}
         self._held = {
             part: f"the value of {name}"
-            for name in sorted(names)
-            for part in credential_parts(name, os.environ.get(name, ""))
+            for values in (read_dotenv(repository, None), os.environ)
+            for name in sorted({*variables, *key_variables(values)})
+            for part in credential_parts(name, values.get(name, ""))
         }
         self.cleared: set[str] = set()
         """The fingerprints of the false alarms that it has met."""

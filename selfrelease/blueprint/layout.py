@@ -23,7 +23,10 @@ EXAMPLE_TURNS = "prompts/examples.jsonl"
 FUNCTIONS, TOOLS, DATA, INTENTS, EVALS = "functions", "tools", "data", "intents", "evals"
 GATE_SETTINGS, SCORERS = "evals/gate.yaml", "evals/scorers.py"
 CASES, TESTS, HOLDOUT = "evals/cases", "evals/tests", "evals/holdout"
+SEALED_IDS = "evals/holdout/ids.txt"
+"""The sealed rows of the case files that stay outside evals/, one id a line."""
 
+SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".sh")
 NOTES_GLOB = f"{BLUEPRINTS}/*/{INTENTS}/*.notes/**"
 
 _DEPENDENCY_FILE = re.compile(

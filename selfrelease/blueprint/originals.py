@@ -30,7 +30,10 @@ def find_originals(
         for path, entry in files.entries.items()
         if PurePosixPath(path).suffix.lower() in CASE_SUFFIXES and entry.size <= room
     ]
-    rows = {path: found for path in suspects if (found := _rows_of(files, path, columns))}
+    keys = {path: (files.entries[path].blob, PurePosixPath(path).suffix, repr(columns)) for path in suspects}
+    for path, content in files.read_many(path for path in keys if keys[path] not in _rows_by_blob).items():
+        _rows_by_blob[keys[path]] = _rows_of(path, content, columns)
+    rows = {path: found for path, key in keys.items() if (found := _rows_by_blob.get(key))}
     if not rows:
         return set()
     # A split leaves one name in evals/cases and in evals/holdout.
@@ -44,13 +47,9 @@ def find_originals(
     }
 
 
-def _rows_of(files: Snapshot, path: str, columns: Mapping[str, str]) -> frozenset[str]:
+def _rows_of(path: str, content: bytes, columns: Mapping[str, str]) -> frozenset[str]:
     """The inputs that it has an answer for. Most files are no cases at all."""
-    key = (files.entries[path].blob, PurePosixPath(path).suffix, repr(columns))
-    if key not in _rows_by_blob:
-        found: frozenset[str] = frozenset()
-        with contextlib.suppress(InputError):
-            cases = read_cases(path, files.read(path), columns)
-            found = frozenset(input_key(case) for case in cases if case.fields.keys() - {"id", "input"})
-        _rows_by_blob[key] = found
-    return _rows_by_blob[key]
+    with contextlib.suppress(InputError):
+        cases = read_cases(path, content, columns)
+        return frozenset(input_key(case) for case in cases if case.fields.keys() - {"id", "input"})
+    return frozenset()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.dotenv import variables_of
 from selfrelease.blueprint.false_alarms import FalseAlarms
 from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
@@ -40,7 +41,8 @@ class Project:
             raise InputError(
                 "This repository has no commits", "Run `selfrelease init`, or commit your files."
             )
-        usual = next((name for name in USUAL_MAINS if name in branches), None)
+        usual = next((name for name in USUAL_MAINS if name in branches), None) or default_branch(repository)
+        usual = usual if usual in branches else None
         on_usual = _config_at(repository, branches[usual]) if usual else None
         main = (on_usual or _config_at(repository, "HEAD") or Config()).main or usual or "main"
         if main not in branches:
@@ -82,17 +84,21 @@ class Project:
         return commit, blueprint
 
     @cached_property
+    def variables(self) -> dict[str, str]:
+        return variables_of(self.repository, self.main_tip())
+
+    @cached_property
     def secret_variables(self) -> set[str]:
-        """The names of the engine's keys, and of all that main's blueprints pass in."""
+        """The names of all keys, and of all that main's blueprints pass in."""
         on_main = Snapshot.of(self.repository, self.main_tip())
-        return self.config.engine.key_variables | passed_variables(on_main)
+        return self.config.key_variables | passed_variables(on_main)
 
     @cached_property
     def scrubber(self) -> Scrubber:
         """The one that all text goes through before it is stored, printed or sent."""
         scrubber = Scrubber(FalseAlarms(self.repository))
-        for name in sorted(self.secret_variables & os.environ.keys()):
-            scrubber.add(name, os.environ[name])
+        for name in sorted(self.secret_variables & self.variables.keys()):
+            scrubber.add(name, self.variables[name])
         return scrubber
 
     @property
@@ -101,9 +107,22 @@ class Project:
         return private_folder(self.repository.git_dir / layout.STATE)
 
     @property
+    def environments_folder(self) -> Path:
+        """Not in the cache's folder, which CI shares between pull requests."""
+        return self.state_folder / "environments"
+
+    @property
     def cache_folder(self) -> Path:
         ours, named = self.state_folder / "cache", os.environ.get("SELFRELEASE_CACHE")
         return Path(named).absolute() if named else private_folder(ours)
+
+
+def default_branch(repository: Repository) -> str | None:
+    """The branch that the first remote's HEAD names."""
+    for remote in repository.remotes()[:1]:
+        head = repository.optional_text("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD")
+        return head and head.removeprefix(f"refs/remotes/{remote}/")
+    return None
 
 
 def _config_at(repository: Repository, commit: str) -> Config | None:

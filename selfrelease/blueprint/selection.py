@@ -111,7 +111,12 @@ def _is_usual(checkout: Path, path: str) -> bool:
     inner, folders = (layout.locate(path) or ("", ""))[1], set(file.parts[:-1])
     if any(part.startswith(".") for part in file.parts) and file.name != ".python-version":
         return False
-    if path == layout.CONFIG or inner in (layout.SPEC, layout.GATE_SETTINGS, layout.EXAMPLE_TURNS):
+    if path == layout.CONFIG or inner in (
+        layout.SPEC,
+        layout.GATE_SETTINGS,
+        layout.EXAMPLE_TURNS,
+        layout.SEALED_IDS,
+    ):
         return True
     if layout.is_intent(path):
         return True

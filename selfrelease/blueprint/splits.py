@@ -33,16 +33,21 @@ def in_both(development: Sequence[Case], sealed: Sequence[Case]) -> list[Case]:
     return [case for case in sealed if input_key(case) in known]
 
 
-def split_file(
-    name: str, content: bytes, columns: Mapping[str, str], share: float
-) -> tuple[str, bytes, bytes]:
-    """Gives a file name, the development cases and the sealed ones. Each answer is sealed in proportion."""
-    cases = list(read_cases(name, content, columns))
+def sealed_keys(name: str, cases: Sequence[Case], share: float) -> set[str]:
+    """The input keys of the cases to seal. Each answer is sealed in proportion."""
     answers = {input_key(case): as_json(case.expected) for case in cases}
     ordered = sorted(answers, key=lambda key: (answers[key], key))
     sealed = {key for place, key in enumerate(ordered) if int((place + 1) * share) > int(place * share)}
     if not sealed:
         raise InputError(f"{name} has too few cases to seal {share:.0%} of them", "Leave out --holdout.")
+    return sealed
+
+
+def split_file(
+    name: str, content: bytes, columns: Mapping[str, str], share: float
+) -> tuple[str, bytes, bytes]:
+    """Gives a file name, the development cases and the sealed ones."""
+    sealed = sealed_keys(name, list(read_cases(name, content, columns)), share)
     suffix, development = rows_where(name, content, columns, lambda case: input_key(case) not in sealed)
     _, held_out = rows_where(name, content, columns, lambda case: input_key(case) in sealed)
     return PurePosixPath(name).with_suffix(suffix).name, development, held_out

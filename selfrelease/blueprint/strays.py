@@ -65,7 +65,7 @@ def _is_run(path: str) -> bool:
 
 
 def _has_a_role(path: str) -> bool:
-    return path == layout.GATE_SETTINGS or _is_read_as_cases(path) or _is_run(path)
+    return path in (layout.GATE_SETTINGS, layout.SEALED_IDS) or _is_read_as_cases(path) or _is_run(path)
 
 
 def _may_be_stray(path: str) -> bool:

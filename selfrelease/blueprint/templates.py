@@ -12,7 +12,11 @@ _CONFIG_HELP = b"""
 #   base_url: http://127.0.0.1:11434/v1
 #   api_key_env: NAME    # the variable that holds that server's key, if it needs one
 
-# US dollars a million tokens, for --budget-usd.
+# What agents may call besides OpenAI, Anthropic, Gemini and Azure OpenAI. Each says live, mock or block.
+# services:
+#   search: {url: "https://search.example.com", key_env: SEARCH_KEY, live: true}
+
+# US dollars a million tokens, for a model whose price is not known.
 # prices:
 #   NAME: {input: 1.0, output: 4.0}
 """
@@ -43,7 +47,7 @@ def agent_settings(settings: Mapping[str, object]) -> bytes:
 def example(name: str) -> dict[str, bytes]:
     folder = layout.examples_folder() / name
     files = (path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def prompt_only() -> dict[str, bytes]:

@@ -17,13 +17,12 @@ from selfrelease.cli.run import snapshot_at
 from selfrelease.core.errors import InputError, SelfreleaseError
 from selfrelease.core.text import counted, some_of
 from selfrelease.git.repository import OLDEST_GIT, NotARepositoryError, Repository
-from selfrelease.git.resolved import unresolved
 from selfrelease.llm.budget import Budget
+from selfrelease.llm.codecs.codec import GREETING
 from selfrelease.llm.engine import Engine
-from selfrelease.llm.request import Request
 from selfrelease.llm.settings import EngineSettings
 from selfrelease.report.text import one_line, sandbox_label
-from selfrelease.runner.harness import Harness
+from selfrelease.runner.first_run import first_run
 from selfrelease.runner.session import Options, Session
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
@@ -34,7 +33,8 @@ from selfrelease.sandbox.interpreter import Interpreter
 def command(options: Options) -> None:
     """Check git, the sandbox, the model and your files.
 
-    Where a model is set, this makes one short call to it. Exits with 1 if anything is at fault.
+    Where a model is set, this makes one short call to it. It also tries one case of each agent.
+    Exits with 1 if anything is at fault.
     """
     healthy = [_report("git", _git), _report("sandbox", partial(_sandbox, options))]
     try:
@@ -47,9 +47,7 @@ def command(options: Options) -> None:
         with Session(project, options) as session:
             healthy.append(_report("model", partial(_model, session.engine)))
             names = blueprint_names(snapshot)
-            healthy += [
-                _report(name, partial(_blueprint, session, Blueprint(name, snapshot))) for name in names
-            ]
+            healthy += [_blueprint(session, Blueprint(name, snapshot)) for name in names]
             if not names:
                 healthy.append(
                     _line("files", "There is no blueprint. Run `selfrelease init`.", healthy=False)
@@ -66,7 +64,7 @@ def _report(subject: str, check: Callable[[], str]) -> bool:
 
 def _line(subject: str, finding: str, *, healthy: bool) -> bool:
     mark = ("ok    ", "green") if healthy else ("FAULT ", "bold red")
-    show([Text.assemble(mark, (f"{one_line(subject):<9} ", "bold"), one_line(finding))])
+    show([Text.assemble(mark, (f"{one_line(subject):<9} ", "bold"), one_line(finding, 1000))])
     return healthy
 
 
@@ -94,7 +92,9 @@ def _model(engine: Engine) -> str:
     if engine.default_model is None:
         return "none is set. The gate needs none for functions; `propose` and the critic do."
     provider = engine.provider()
-    reply = provider.send(Request.smallest(engine.default_model)).reply
+    reply, _ = provider.chat(
+        {"model": engine.default_model, "messages": [{"role": "user", "content": GREETING}]}
+    )
     if reply.status != 200:
         raise InputError(
             f"{provider.endpoint.url} answered {reply.status}: {reply.error()['message']}",
@@ -103,7 +103,17 @@ def _model(engine: Engine) -> str:
     return f"{engine.default_model} answers at {provider.endpoint.url}"
 
 
-def _blueprint(session: Session, blueprint: Blueprint) -> str:
+def _blueprint(session: Session, blueprint: Blueprint) -> bool:
+    try:
+        contents, problems = _contents_of(blueprint), first_run(session, blueprint).problems
+    except SelfreleaseError as error:
+        problems = [str(error)]
+    for problem in problems:
+        _line(blueprint.name, problem, healthy=False)
+    return not problems and _line(blueprint.name, contents, healthy=True)
+
+
+def _contents_of(blueprint: Blueprint) -> str:
     blueprint.validate()
     sealed = blueprint.cases_in(layout.HOLDOUT)
     if twice := in_both(blueprint.cases, sealed):
@@ -112,14 +122,6 @@ def _blueprint(session: Session, blueprint: Blueprint) -> str:
             f"{some_of(case.origin for case in twice)}",
             "Remove each from one of the two sets.",
         )
-    if missing := unresolved(blueprint.runtime_in(blueprint.snapshot)):
-        raise InputError(f"The sandbox cannot hold all that ships: {some_of(missing, 5)}")
-    with Harness(session, blueprint) as harness:
-        harness.scorer.check([*blueprint.cases, *sealed])
-        if unset := harness.runtime.unset_variables:
-            raise InputError(
-                f"`env` names {some_of(unset)}, which is not set", "Export it, or remove it from `env`."
-            )
     counts: dict[str, Sized] = {
         "case": blueprint.cases,
         "test file": blueprint.test_files,

@@ -45,18 +45,19 @@ not_secret_option = click.option(
 quick_option = click.option(
     "--quick", is_flag=True, help="Confirm the flips that show, but spend no runs on ruling losses out."
 )
+sandbox_option = click.option(
+    "--sandbox",
+    type=click.Choice(["auto", "bubblewrap", "landlock", "none"]),
+    default="auto",
+    help="auto picks bubblewrap, else Landlock. none runs the code with no isolation.",
+)
 KINDS = click.Choice(["fix", "feature", "refactor"], case_sensitive=False)
 
 _WORK_OPTIONS = (
     click.option(
         "--model", metavar="NAME", help="The engine's model. Else SELFRELEASE_MODEL, else selfrelease.yaml."
     ),
-    click.option(
-        "--sandbox",
-        type=click.Choice(["auto", "bubblewrap", "landlock", "none"]),
-        default="auto",
-        help="auto picks bubblewrap, else Landlock. none runs the code with no isolation.",
-    ),
+    sandbox_option,
     click.option(
         "--jobs",
         "-j",
@@ -65,13 +66,16 @@ _WORK_OPTIONS = (
         help="Cases at once. One a core, or 8 where models are called.",
     ),
     click.option(
-        "--max-calls", metavar="N", type=click.IntRange(0), help="Send at most this many model calls."
+        "--max-calls",
+        metavar="N",
+        type=click.IntRange(0),
+        help="Send at most this many calls to models and services.",
     ),
     click.option(
         "--budget-usd",
         metavar="USD",
         type=click.FloatRange(0),
-        help="Spend at most this, at the prices in selfrelease.yaml.",
+        help="Spend at most this on models.",
     ),
 )
 

@@ -16,6 +16,7 @@ from selfrelease.cli.options import (
 )
 from selfrelease.core.errors import InputError
 from selfrelease.git.snapshot import Snapshot
+from selfrelease.proxy.services import how_to_declare
 from selfrelease.release.main_history import remember_run
 from selfrelease.report.as_json import SCHEMA, usage_json
 from selfrelease.report.results import result_lines, results_json
@@ -57,13 +58,17 @@ def command(
             show([*result_lines(harness, cases, trials), footer])
         else:
             click.echo(f"{chosen.name} has no cases yet. Add some under {chosen.path('evals/cases/')}.")
+        if undeclared := sorted(
+            {address for trial in trials if trial.passed for address in trial.undeclared}
+        ):
+            session.warn_once(how_to_declare(undeclared))
         harness.require_scored(trials)
 
 
 def snapshot_at(project: Project, ref: str | None, not_secret: Sequence[str] = ()) -> Snapshot:
     repository = project.repository
     if ref is None and repository.checkout:
-        files = WorkingCopy.of(project, not_secret).files
+        files = WorkingCopy.of(project, not_secret, to_run=True).files
         for omission in files.omissions():
             say(omission)
         return files.snapshot

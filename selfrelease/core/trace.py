@@ -1,4 +1,4 @@
-"""A trace: the model calls of one trial, whole and in order."""
+"""A trace: the calls of one trial to models and other services, whole and in order."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,13 +23,14 @@ class Refusal:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """One request to a model, and its reply.
+    """One request, and its reply.
 
     `request`, `reasoning` and `refusal` may quote the blueprint's prompts, so the critic never sees them.
     """
 
     request: Any = None
     path: str = ""
+    """For a call that is to no model, its method and its whole URL."""
     tool_results: tuple[str, ...] = ()
     """The answers, in this request, to the tool calls of the last reply."""
     reasoning: str = ""
@@ -40,6 +41,16 @@ class Call:
     seconds: float = 0
     stale: bool = False
     """The reply was replayed from before this gate."""
+    api: str = "openai"
+    """The name of its codec, or else `live` or `mock` for a call that is to no model."""
+
+    @property
+    def is_to_a_model(self) -> bool:
+        return self.api not in ("live", "mock")
+
+    @property
+    def is_chat(self) -> bool:
+        return self.is_to_a_model and self.api != "utility"
 
     @property
     def exchange(self) -> tuple[object, ...]:

@@ -84,6 +84,8 @@ class Trial:
     trace: Trace = ()
     abandoned: bool = False
     """The agent stopped waiting for a model's reply."""
+    undeclared: tuple[str, ...] = ()
+    """The addresses that it called, and that no service covers. Those calls were refused."""
     tokens: int = 0
     seconds: float = 0
     scores: tuple[Score, ...] = ()
@@ -102,7 +104,8 @@ class Trial:
 
     @property
     def asked_a_model(self) -> bool:
-        return bool(self.trace) or any(score.by_model for score in self.scores)
+        """Or another service, whose replies are sampled and replayed like a model's."""
+        return any(call.api != "mock" for call in self.trace) or any(score.by_model for score in self.scores)
 
     @property
     def is_stale(self) -> bool:
@@ -112,7 +115,7 @@ class Trial:
     @property
     def met_a_bad_spell(self) -> bool:
         """Whether a reply was empty, or too slow for the agent. The provider may soon do better."""
-        answered = (call for call in self.trace if not call.refusal and call.path != "/embeddings")
+        answered = (call for call in self.trace if not call.refusal and call.is_chat)
         return self.abandoned or any(not (call.reply or call.tool_calls) for call in answered)
 
     @property

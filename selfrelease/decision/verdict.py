@@ -40,6 +40,8 @@ class Comparison:
     """Its trials may hold live data, which stays on this machine."""
     load_errors: list[str] = field(default_factory=list)
     """What is wrong with the candidate's functions that do not load, or do not fit their descriptors."""
+    altered: bool = True
+    """Some trial's requests or output differed between the sides."""
     not_compared: list[str] = field(default_factory=list)
     """The cases of another harness for which main's side has no result."""
 
@@ -85,6 +87,8 @@ class Verdict:
     blueprints: dict[str, Comparison] = field(default_factory=dict)
     touched: list[str] = field(default_factory=list)
     """The blueprints that the change reaches, even if the verdict came before any of them ran."""
+    unaffected: list[str] = field(default_factory=list)
+    """Those that get no new version: they own none of its files, and it alters none of their trials."""
     releases: list[str] = field(default_factory=list)
     sandbox: str | None = None
     approved: str | None = None

@@ -16,7 +16,7 @@ class DirtyCheckoutError(Exception):
 
 
 class Checkout:
-    def __init__(self, repository: Repository, folder: Path, old: str, new: str, turn: int) -> None:
+    def __init__(self, repository: Repository, folder: Path, old: str, new: str, turn: int | None) -> None:
         self._repository = (repository if folder == repository.checkout else Repository(folder)).surviving(
             turn
         )

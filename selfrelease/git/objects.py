@@ -1,7 +1,6 @@
 """Makes trees and commits without touching the user's index or files."""
 
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from selfrelease.core.errors import InputError
-from selfrelease.git.repository import OLDEST_GIT, Repository
+from selfrelease.git.repository import OLDEST_GIT, GitError, Repository
 from selfrelease.git.snapshot import FILE, SUBMODULE, Entry, Snapshot
 
 ABSENT = "000000"
@@ -90,6 +89,7 @@ def new_blobs(repository: Repository, *revisions: str) -> Iterator[tuple[str, st
     A deleted file has no content. A merge counts for what none of its parents has.
     """
     flags = ("-r", "-z", "-c", "--root", "--no-renames", "--no-abbrev", "--raw", "--stdin")
+    repository.prefetch(*revisions)
     commits = repository.run("rev-list", "--topo-order", *revisions, "--")
     words, commit = iter(repository.run("diff-tree", *flags, stdin=commits).split(b"\0")[:-1]), ""
     changes = []
@@ -106,9 +106,29 @@ def new_blobs(repository: Repository, *revisions: str) -> Iterator[tuple[str, st
         yield from ((commit, path, next(contents) if blob else None) for commit, path, blob in batch)
 
 
-def write_commit(repository: Repository, tree: str, parents: Sequence[str], message: str) -> str:
-    flags = [flag for parent in parents for flag in ("-p", parent)]
-    return repository.text("commit-tree", tree, *flags, stdin=message.encode(errors="replace"))
+def write_commit(
+    repository: Repository,
+    tree: str,
+    parents: Sequence[str],
+    message: str,
+    identity: Mapping[str, str] | None = None,
+) -> str:
+    """Unlike `git commit`, `commit-tree` does not read commit.gpgsign."""
+    flags = [
+        *(flag for parent in parents for flag in ("-p", parent)),
+        *["--gpg-sign"] * repository.signs_commits,
+    ]
+    try:
+        return repository.text(
+            "commit-tree", tree, *flags, stdin=message.encode(errors="replace"), environment=identity
+        )
+    except GitError as error:
+        if not repository.signs_commits:
+            raise
+        raise InputError(
+            f"commit.gpgsign is set, and git cannot sign ({error.detail})",
+            "Mend your key, and run the command again.",
+        ) from None
 
 
 def merged_tree(repository: Repository, ours: str, theirs: str) -> str:
@@ -127,6 +147,15 @@ def merged_tree(repository: Repository, ours: str, theirs: str) -> str:
 
 def with_first_parent(repository: Repository, commit: str, parent: str) -> str:
     """A copy of a commit, with its author and dates."""
-    raw = repository.run("cat-file", "commit", commit)
-    moved = re.sub(rb"\nparent \w+", b"\nparent " + parent.encode(), raw, count=1)
-    return repository.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=moved)
+    fields = [f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL", "DATE")]
+    form = "--format=%T%x00%P%x00%an%x00%ae%x00%ad%x00%cn%x00%ce%x00%cd%x00%B"
+    tree, parents, *identity, message = repository.text(
+        "log", "-1", "--no-show-signature", "--date=raw", form, commit
+    ).split("\0")
+    return write_commit(
+        repository,
+        tree,
+        [parent, *parents.split()[1:]],
+        message + "\n",
+        dict(zip(fields, identity, strict=True)),
+    )

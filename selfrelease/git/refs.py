@@ -1,13 +1,13 @@
 """Moves several refs at once, each only from the value that we expect it to have."""
 
 import contextlib
-import fcntl
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from selfrelease.core.errors import InputError
+from selfrelease.core.file_lock import locked
 from selfrelease.git.repository import Repository
 
 T = TypeVar("T")
@@ -37,12 +37,12 @@ class RefsRefusedError(Exception):
 
 
 @contextlib.contextmanager
-def transaction(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> Iterator[int]:
+def transaction(repository: Repository, updates: Sequence[RefUpdate], reflog: str) -> Iterator[int | None]:
     """Lock the refs, run the block, then move them all. If the block raises, none moves.
 
     The block gets the turn's descriptor, for any other git that must finish even if we are killed.
     """
-    with _turn(repository) as turn:
+    with locked(repository.git_dir / TURN) as turn:
         process = repository.surviving(turn).start("update-ref", "-m", reflog, "--stdin")
 
         def step(commands: str, confirmation: bytes) -> None:
@@ -68,19 +68,11 @@ def update_refs(repository: Repository, updates: Sequence[RefUpdate], reflog: st
 def await_turn(repository: Repository) -> None:
     """So that refs are not read while the git of a command that was killed is still moving them."""
     if (repository.git_dir / TURN).exists():
-        with contextlib.suppress(OSError), _turn(repository):  # a read-only clone has nobody to wait for
+        with (
+            contextlib.suppress(OSError),
+            locked(repository.git_dir / TURN),
+        ):  # a read-only clone has nobody to wait for
             pass
-
-
-@contextlib.contextmanager
-def _turn(repository: Repository) -> Iterator[int]:
-    """The kernel frees it with its last holder, so unlike git's own locks it is never left behind."""
-    with (repository.git_dir / TURN).open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        try:
-            yield file.fileno()
-        finally:  # a daemon that a hook has started may still hold the descriptor
-            fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def in_turn(attempt: Callable[[], T]) -> T:

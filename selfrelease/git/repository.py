@@ -4,6 +4,7 @@ import copy
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +71,10 @@ class Repository:
         git.Repo.init(folder, initial_branch=branch, expand_vars=False).close()
         return cls(folder, environment)
 
-    def surviving(self, descriptor: int) -> "Repository":
+    def surviving(self, descriptor: int | None) -> "Repository":
         """Its gits hold the descriptor, and are spared a signal to our group, so they leave no lock."""
+        if descriptor is None:
+            return self
         survivor = copy.copy(self)
         survivor._spawning = {"start_new_session": True, "pass_fds": [descriptor]}
         return survivor
@@ -142,6 +145,39 @@ class Repository:
                 "Run `git fetch --unshallow --tags origin '+refs/heads/*:refs/remotes/origin/*'`. "
                 "In actions/checkout, set `fetch-depth: 0`.",
             )
+
+    def prefetch(self, *revisions: str) -> None:
+        """In a partial clone, gets the files of these revisions at once. Git would fetch each by itself."""
+        if self._promisor:
+            listing = self.text("rev-list", "--objects", "--missing=print", *revisions, "--").splitlines()
+            if missing := "".join(f"{line[1:]}\n" for line in listing if line.startswith("?")):
+                flags = (
+                    "--no-tags",
+                    "--no-write-fetch-head",
+                    "--recurse-submodules=no",
+                    "--filter=blob:none",
+                    "--stdin",
+                )
+                self.attempt(
+                    "-c",
+                    "fetch.negotiationAlgorithm=noop",
+                    "fetch",
+                    *flags,
+                    self._promisor,
+                    stdin=missing.encode(),
+                )
+
+    @cached_property
+    def _promisor(self) -> str | None:
+        """The remote that a partial clone gets its missing objects from."""
+        if not any(self.git_dir.glob("objects/pack/*.promisor")):
+            return None
+        found = self.optional_text("config", "--name-only", "--get-regexp", r"^remote\..*\.promisor$") or ""
+        return found.partition("\n")[0].removeprefix("remote.").removesuffix(".promisor") or None
+
+    @cached_property
+    def signs_commits(self) -> bool:
+        return self.optional_text("config", "--type=bool", "commit.gpgsign") == "true"
 
     def current_branch(self) -> str | None:
         head = self.optional_text("symbolic-ref", "-q", "HEAD")

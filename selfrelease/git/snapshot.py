@@ -82,6 +82,7 @@ class Snapshot:
 
 
 def _listing(repository: Repository, treeish: str) -> dict[str, Entry]:
+    repository.prefetch("--no-walk", treeish)
     entries = {}
     for row in repository.run("ls-tree", "-rzl", "--full-tree", treeish).split(b"\0")[:-1]:
         details, _, raw_path = row.partition(b"\t")

@@ -7,10 +7,13 @@ from importlib import metadata
 
 import jinja2
 
+from selfrelease.blueprint.settings import Config
 from selfrelease.core.errors import InputError
+from selfrelease.llm.endpoint import BUILT_IN
 
 FOLDER = ".github/workflows"
 WORKFLOWS = {"release": ("signal", "release"), "check": ("check",), "evolve": ("evolve",)}
+SETTINGS = ("SELFRELEASE_MODEL", "OPENAI_API_VERSION", *(each.url_variable for each in BUILT_IN.values()))
 
 # `${{ }}` is GitHub's, so ours are spelt another way.
 _templates = jinja2.Environment(
@@ -23,9 +26,26 @@ _templates = jinja2.Environment(
 )
 
 
-def workflow_files(ways: Iterable[str], main: str, blueprint: str, action: str | None) -> dict[str, bytes]:
-    """With no `action`, two repository variables say where it is."""
-    values = {"main": json.dumps(main), "blueprint": json.dumps(blueprint), "action": action}
+def workflow_files(
+    ways: Iterable[str], main: str, blueprint: str, action: str | None, secrets: Iterable[str] = ()
+) -> dict[str, bytes]:
+    """With no `action`, two repository variables say where it is. `secrets` are what else the cases need."""
+    sources = {
+        **{name: f"secrets.{name} || vars.{name}" for name in secrets},
+        **{name: f"secrets.{name}" for name in Config().key_variables},
+        **{name: f"vars.{name}" for name in SETTINGS},
+    }
+    variables = {
+        name: sources[name]
+        for name in sorted(sources)
+        if re.fullmatch(r"(?!GITHUB_)[A-Za-z_]\w*", name, re.ASCII)
+    }
+    values = {
+        "main": json.dumps(main),
+        "blueprint": json.dumps(blueprint),
+        "action": action,
+        "variables": variables,
+    }
     return {
         f"{FOLDER}/selfrelease-{name}.yml": _templates.get_template(f"{name}.yml").render(values).encode()
         for way in ways

@@ -1,9 +1,10 @@
 """The product's own use of a model: each call masked, recorded, and checked before anything relies on it."""
 
 import contextlib
+import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -11,9 +12,10 @@ from selfrelease.core.errors import InputError, SelfreleaseError
 from selfrelease.core.scrubber import Scrubber
 from selfrelease.core.text import clip
 from selfrelease.llm.budget import Budget
+from selfrelease.llm.endpoint import Endpoint
 from selfrelease.llm.parsing import Shape, ShapeT, parse_shape
 from selfrelease.llm.prompts import Messages
-from selfrelease.llm.provider import Endpoint, Provider
+from selfrelease.llm.provider import Provider
 from selfrelease.llm.replies import Content
 from selfrelease.llm.settings import EngineSettings, Role, no_model
 from selfrelease.sandbox.worker.reasoning import text_of
@@ -55,7 +57,9 @@ class Engine:
         model_flag: str | None = None,
         scrubber: Scrubber | None = None,
         holds_a_credential: Callable[[bytes], bool] = lambda text: False,
+        variables: Mapping[str, str] = os.environ,
     ) -> None:
+        self._variables = variables
         self.mask, self._holds_a_credential = (scrubber or Scrubber()).mask, holds_a_credential
         self._typed: list[str] | None = None
         self.settings, self.budget, self._model_flag = settings, budget, model_flag
@@ -66,11 +70,13 @@ class Engine:
         self._providers: dict[Endpoint, Provider] = {}
 
     def provider(self, role: Role | None = None) -> Provider:
-        return self.provider_at(self.settings.endpoint_for(role))
+        return self.provider_at(self.settings.endpoint_for(role, self._variables))
 
     def provider_at(self, endpoint: Endpoint) -> Provider:
         with self._lock:
-            return self._providers.setdefault(endpoint, Provider(endpoint, self.budget))
+            if endpoint not in self._providers:
+                self._providers[endpoint] = Provider(endpoint, self.budget)
+            return self._providers[endpoint]
 
     @property
     def halt(self) -> SelfreleaseError | None:
@@ -162,8 +168,8 @@ class Engine:
         request = {"model": model, "messages": list(map(self._masked, messages)), **parameters}
         if "tools" in request:
             request["tools"] = self.mask(request["tools"])
-        reply, content = provider.post("/chat/completions", request)
-        if reply.status == 200:
+        reply, content = provider.chat(request)
+        if content:
             return content
         message = reply.error()["message"]
         # Any other fault will show again without them.

@@ -1,52 +1,57 @@
-"""One provider's endpoint, behind retries, a rate limit and the budget."""
+"""One service's endpoint, behind retries, a rate limit and the budget."""
 
-import contextlib
-import email.utils
-import json
-import threading
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urljoin
 
-from selfrelease.core.errors import InputError, OutageError, SelfreleaseError
+from selfrelease.core.errors import OutageError, SelfreleaseError
 from selfrelease.llm.budget import Budget
-from selfrelease.llm.replies import Content, Reply, content_of, lacks_usage
+from selfrelease.llm.codecs import CODECS
+from selfrelease.llm.codecs.codec import Codec
+from selfrelease.llm.endpoint import Endpoint
+from selfrelease.llm.replies import Content, Reply
 from selfrelease.llm.request import Request
 from selfrelease.llm.throttle import Throttle
+from selfrelease.llm.transport import Exchange, NoReplyError, OpenAITransport, Stream, Transport
 
 if TYPE_CHECKING:
-    import openai
     import tenacity
 
-OPENAI_URL = "https://api.openai.com/v1"
 ATTEMPTS = 4
-CONNECT_SECONDS = 5
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_RETRY_AFTER = 120
 FAILED_CALLS_BEFORE_HALT = 3
-CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-SPENT_QUOTA = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    key_variable: str
-    """Empty where no key is named for this address."""
-    key: str | None = field(repr=False)
-    timeout: float
-    key_advice: str
-    """What to do if the key is missing or refused."""
-    is_the_shells: bool
-    """Whether the shell's OpenAI variables, such as OPENAI_ORG_ID, are meant for this address."""
+@dataclass
+class Outgoing:
+    """A request on its way, over all its attempts."""
+
+    request: Request
+    codec: Codec | None
+    """None for a request that is to no model."""
+    transport: Transport
+    stream: Stream | None = None
+    has_key: bool = True
+    """If not, a 401 is the request's own fault."""
+    has_streamed: bool = False
+    broke_off: bool = False
+    """An attempt failed after `stream` had got a part of it. Later attempts are not streamed to it."""
+
+    @property
+    def model(self) -> str:
+        return self.codec.model(self.request) if self.codec else ""
+
+    def pass_on(self, piece: Reply) -> None:
+        if self.stream and not self.broke_off:
+            self.has_streamed = True
+            self.stream(piece)
 
 
 class Response(NamedTuple):
-    reply: Reply
-    content: Content
-    seconds: float
-    """How long the provider took over it, without our own retries and queues."""
+    exchange: Exchange
+    content: Content | None
+    """None for a refusal."""
 
 
 class _RetryableError(Exception):
@@ -59,27 +64,32 @@ class _RetryableError(Exception):
         return (self.retry_after or 0) > LONGEST_RETRY_AFTER
 
 
+class _GarbledError(_RetryableError):
+    """The status was 200, but the body is no model's reply."""
+
+
 class Provider:
     def __init__(self, endpoint: Endpoint, budget: Budget) -> None:
         self.endpoint, self.budget = endpoint, budget
         self.halt: SelfreleaseError | None = None
         """Set once further calls are pointless. Every later call raises it."""
-        self._throttle = Throttle()
-        self._lock = threading.Lock()
-        self._client: openai.OpenAI | None = None
+        self._throttle, self._own_transport = Throttle(), OpenAITransport(endpoint)
         self._failed_in_a_row = self._answered = 0
+        self._not_taken: set[tuple[str, str]] = set()
+        """Models, each with an addition of ours that it refuses: `cap` or `usage`."""
 
-    def post(self, path: str, body: dict[str, Any]) -> tuple[Reply, Content]:
+    def chat(self, body: dict[str, Any]) -> tuple[Reply, Content | None]:
         """Sends one of our own requests, and counts it if it is refused."""
-        reply, content, _ = self.send(Request(path, body))
-        if reply.status != 200:
+        request = Request(f"{self.endpoint.url}/chat/completions").with_body(body)
+        (reply, *_), content = self.send(Outgoing(request, CODECS["openai"], self._own_transport))
+        if content is None:
             self.budget.count_refusal(reply.status, reply.error()["message"])
         return reply, content
 
-    def send(self, request: Request) -> Response:
+    def send(self, outgoing: Outgoing) -> Response:
         """A whole reply, or a refusal: a 4xx that may be this request's fault. Else raises OutageError."""
         try:
-            return self._retrying()(self._attempt, request)
+            return self._retrying()(self._attempt, outgoing)
         except _RetryableError as error:
             outage = OutageError(
                 f"{self.endpoint.url} {error}", "Run the same command again when it is back."
@@ -114,135 +124,94 @@ class Provider:
             reraise=True,
         )
 
-    def _attempt(self, request: Request) -> Response:
+    def _attempt(self, outgoing: Outgoing) -> Response:
         with self._throttle.slot():
             if self.halt:
                 raise self.halt
             try:
-                return self._within_budget(request)
+                self.endpoint.require_usable()
+                response = self._within_budget(outgoing, frozenset())
             except _RetryableError as error:
+                outgoing.broke_off = outgoing.has_streamed
                 if error.rate_limited and not error.is_too_long_to_wait:
                     self._throttle.back_off(error.retry_after or FIRST_PAUSE_SECONDS)
                 raise
             except SelfreleaseError as error:
                 self.halt = self.halt or error
                 raise
-
-    def _within_budget(self, request: Request) -> Response:
-        body = dict(request.body)
-        own_cap = next((name for name in CAP_NAMES if isinstance(body.get(name), int)), None)
-        answers = body["n"] if isinstance(body.get("n"), int) and body["n"] > 0 else 1
-        most_output = (
-            1 if request.path == "/embeddings" else max(body[own_cap], 1) * answers if own_cap else None
-        )
-        reservation = self.budget.reserve(request.model, len(json.dumps(body)), most_output)
-        if reservation.output_cap:
-            usual_cap = "max_output_tokens" if request.path == "/responses" else "max_completion_tokens"
-            body[own_cap or usual_cap] = max(reservation.output_cap // answers, 1)
-        if lacks_usage(request.path, body):
-            body["stream_options"] = {"include_usage": True}
-
-        content, answered = Content(), False
-        try:
-            reply, seconds = self._over_http(replace(request, body=body))
-            if answered := reply.status == 200:
-                content = content_of(reply)
-        except ValueError as error:
-            raise _RetryableError(f"answered 200, but not with a model's reply: {error}") from None
-        finally:
-            self.budget.settle(reservation, content.tokens, answered=answered)
-
-        if reservation.output_cap and content.truncated:
-            raise self.budget.exhausted()
-        if answered:
+        if response.content:
             self._answered += 1
             self._failed_in_a_row = 0
             self._throttle.succeeded()
-        return Response(reply, content, seconds)
+        return response
 
-    def _over_http(self, request: Request) -> tuple[Reply, float]:
-        import httpx2  # these take most of a second, which a gate with no model calls need not pay
-        import openai
-
-        client, started = self._connect(), time.monotonic()
+    def _within_budget(self, outgoing: Outgoing, without: frozenset[str]) -> Response:
+        """The budget needs a cap on the reply, and its usage. Neither addition may change a result."""
+        request, codec, model = outgoing.request, outgoing.codec, outgoing.model
+        without |= {each for each in ("cap", "usage") if (model, each) in self._not_taken}
+        own_cap = codec.output_cap(request) if codec else None
+        reservation = self.budget.reserve(model, self.endpoint.url, len(request.content), own_cap)
+        cap = reservation.output_cap if reservation.is_all_that_is_left or "cap" not in without else None
+        if codec and cap:
+            request = codec.capped(request, cap)
+        with_usage = codec.asking_for_usage(request) if codec and "usage" not in without else None
+        content = None
         try:
-            response = client.post(
-                "?".join(filter(None, [request.path, request.query])),
-                body=request.body,
-                cast_to=httpx2.Response,
-                options={"headers": request.headers},
-            )
-        except openai.APIStatusError as error:
-            response = error.response
-        except openai.APIConnectionError as error:
-            if isinstance(error.__cause__, httpx2.ReadTimeout):
-                raise _RetryableError(
-                    f"gave no reply in {self.endpoint.timeout:g} s (SELFRELEASE_MODEL_TIMEOUT raises that)"
-                ) from None
-            raise _RetryableError(f"cannot be reached ({error.__cause__ or error})") from None
-        seconds, body = time.monotonic() - started, response.content
-        if response.has_redirect_location:
-            target = response.url.join(response.headers["location"]).copy_with(query=None)
+            exchange, content = response = self._over_http(outgoing, with_usage or request)
+        except _GarbledError:
+            content = Content()  # it may be charged for all the same
+            raise
+        finally:
+            self.budget.settle(reservation, content)
+
+        if content is None and exchange.reply.status in (400, 422):
+            if with_usage and "stream_options" in str(exchange.reply.error()):
+                return self._within_budget(outgoing, without | {"usage"})
+            if cap and reservation.is_all_that_is_left:
+                raise self.budget.exhausted()
+            if cap:  # as from a server whose whole context is smaller
+                return self._within_budget(outgoing, without | {"cap"})
+        if content:
+            self._not_taken.update((model, each) for each in without)
+            if cap and content.truncated and _may_have_reached(cap, content):
+                raise self.budget.exhausted()
+        return response
+
+    def _over_http(self, outgoing: Outgoing, request: Request) -> Response:
+        codec = outgoing.codec
+        try:
+            exchange = outgoing.transport.send(request, outgoing.pass_on, streams_any_type=codec is None)
+        except NoReplyError as error:
+            raise _RetryableError(str(error)) from None
+        reply = exchange.reply
+        if codec is None and reply.status < 400:  # a redirect too, which the agent may follow by itself
+            return Response(exchange, Content())
+        if codec and reply.status == 200:
+            try:
+                return Response(exchange, codec.content(reply))
+            except ValueError as error:
+                raise _GarbledError(f"answered 200, but not with a model's reply: {error}") from None
+        self._raise_if_outage(outgoing, reply)
+        return Response(exchange, None)
+
+    def _raise_if_outage(self, outgoing: Outgoing, reply: Reply) -> None:
+        url, problem = self.endpoint.url, f"answered {reply.status} ({reply.error()['message']})"
+        if 300 <= reply.status < 400 and "location" in reply.headers:
+            target = urljoin(outgoing.request.url, reply.headers["location"]).partition("?")[0]
             raise OutageError(
-                f"{self.endpoint.url} redirects to {target}, and no redirect is followed",
+                f"{url} redirects to {target}, and no redirect is followed",
                 "If that server is the right one, set its address as the endpoint.",
             )
-        if response.status_code != 200 and self.endpoint.key:  # the agent is about to see it
-            body = body.replace(self.endpoint.key.encode(), b"[key]")
-        reply = Reply(response.status_code, response.headers.get("content-type", "application/json"), body)
-        if reply.status != 200:
-            self._raise_if_outage(reply, _retry_after(response.headers))
-        return reply, seconds
-
-    def _raise_if_outage(self, reply: Reply, retry_after: float | None) -> None:
-        error = reply.error()
-        problem = f"answered {reply.status} ({error['message']})"
-        if reply.status == 402 or error.get("type") in SPENT_QUOTA or error.get("code") in SPENT_QUOTA:
-            raise OutageError(
-                f"The quota at {self.endpoint.url} is spent: it {problem}", "Top it up, then rerun."
-            )
-        if reply.status == 401:
-            raise OutageError(f"{self.endpoint.url} {problem}", self.endpoint.key_advice)
-        if reply.status in (408, 409, 429) or not 400 <= reply.status < 500:
-            raise _RetryableError(problem, retry_after, rate_limited=reply.status == 429)
-
-    def _connect(self) -> "openai.OpenAI":
-        if self.endpoint.url == OPENAI_URL and not self.endpoint.key:
-            raise InputError(
-                "A model is called, but no endpoint is set, and OpenAI's needs a key",
-                f"{self.endpoint.key_advice} For a local server, export OPENAI_BASE_URL.",
-            )
-        with self._lock:
-            self._client = self._client or _client_for(self.endpoint)
-            return self._client
+        if reply.says_quota_is_spent:
+            raise OutageError(f"The quota at {url} is spent: it {problem}", "Top it up, then rerun.")
+        if reply.status == 401 and outgoing.has_key:
+            raise OutageError(f"{url} {problem}", self.endpoint.key_advice)
+        # To another service, 409 says that the request conflicts with its data.
+        is_passing = reply.status in (408, 429) or (reply.status == 409 and outgoing.codec is not None)
+        if is_passing or not 400 <= reply.status < 500:
+            raise _RetryableError(problem, reply.retry_after, rate_limited=reply.status == 429)
 
 
-def _client_for(endpoint: Endpoint) -> "openai.OpenAI":
-    import openai
-
-    class WithoutTheShellsHeaders(openai.OpenAI):
-        """The SDK adds OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS to every request."""
-
-        @property
-        def default_headers(self) -> dict[str, str | openai.Omit]:
-            kind = "application/json"
-            return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
-
-    return (openai.OpenAI if endpoint.is_the_shells else WithoutTheShellsHeaders)(
-        base_url=endpoint.url,
-        api_key=endpoint.key or "no-key",  # with none, it would send OPENAI_API_KEY or OPENAI_ADMIN_KEY
-        max_retries=0,
-        timeout=openai.Timeout(endpoint.timeout, connect=CONNECT_SECONDS),
-        # A redirect would take the prompt and the custom headers to any server.
-        http_client=openai.DefaultHttpxClient(follow_redirects=False),
-    )
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    with contextlib.suppress(KeyError, ValueError):
-        return max(0, float(headers["retry-after-ms"]) / 1000)
-    with contextlib.suppress(KeyError, ValueError):
-        return max(0, float(headers["retry-after"]))
-    with contextlib.suppress(KeyError, ValueError):
-        return max(0, email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
+def _may_have_reached(cap: int, content: Content) -> bool:
+    """A reply that is far shorter was cut by the server's own limit, as it would be without ours."""
+    return content.tokens is None or content.tokens[1] >= 0.9 * cap

@@ -1,40 +1,41 @@
-"""A request to a model provider."""
+"""An HTTP request to a model provider or another service."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from selfrelease.core.keys import key_of
-
-_GREETING = "Reply with one word."
-_SMALLEST_BODIES: dict[str, dict[str, Any]] = {
-    "/chat/completions": {"messages": [{"role": "user", "content": _GREETING}]},
-    "/responses": {"input": _GREETING},
-    "/embeddings": {"input": _GREETING},
-    "/completions": {"prompt": _GREETING},
-}
-PATHS = tuple(_SMALLEST_BODIES)
+MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
 class Request:
-    """It holds all that can change the answer, and no credential."""
+    """It never holds a real key. That is added as it is sent."""
 
-    path: str
-    body: dict[str, Any]
+    url: str
+    """Without the query."""
+    content: bytes = b""
     query: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    """With their names in lower case."""
+    method: str = "POST"
 
-    @classmethod
-    def smallest(cls, model: str, path: str = PATHS[0]) -> "Request":
-        """One that any working model answers."""
-        return cls(path, {"model": model, **_SMALLEST_BODIES[path]})
+    def with_body(self, body: dict[str, Any]) -> "Request":
+        return replace(self, content=json.dumps(body).encode())
 
-    @property
-    def model(self) -> str:
-        return str(self.body.get("model"))
+    @cached_property
+    def body(self) -> dict[str, Any]:
+        """Its content as a JSON object. It is empty for any other content, and for one nested too deep."""
+        try:
+            body = json.loads(self.content)
+            json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+        except (ValueError, RecursionError):
+            return {}
+        return body if isinstance(body, dict) and _is_within(body, MAX_DEPTH) else {}
 
-    @property
-    def key(self) -> str:
-        """The order of the body's keys counts, since a model reads a schema in that order."""
-        return key_of(self.path, self.query, self.headers, json.dumps(self.body))
+
+def _is_within(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_within(item, levels - 1) for item in items)

@@ -1,22 +1,20 @@
 """Which model, endpoint and request parameters serve each role."""
 
-import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
 
 from selfrelease.core.errors import InputError
 from selfrelease.core.strict import Strict
-from selfrelease.llm.provider import OPENAI_URL, Endpoint
+from selfrelease.llm.endpoint import BUILT_IN, Endpoint
 
 Role = Literal["dispatcher", "tester", "coder", "adjudicator", "critic", "diagnoser", "synthesizer"]
 
-SHELL_URL, SHELL_KEY = "OPENAI_BASE_URL", "OPENAI_API_KEY"
-REPLY_SECONDS = 600
-LONGEST_REPLY_SECONDS = 86_400
+SHELL_URL, [SHELL_KEY], _ = BUILT_IN["openai"]
+OPENAI_URL = str(BUILT_IN["openai"].url)
 RESERVED_PARAMETERS = {
     "model": "set `model` beside `parameters`, not in it",
     "messages": "remove `messages`: each role writes its own",
@@ -71,11 +69,11 @@ class EngineSettings(RoleSettings):
             for name, value in settings.parameters.items():
                 yield f"{prefix}.parameters.{name}", name, value
 
-    def endpoint_for(self, role: Role | None) -> Endpoint:
+    def endpoint_for(self, role: Role | None, variables: Mapping[str, str]) -> Endpoint:
         """The role's address, with the key that was named in the same place as that address."""
-        own, shell = self.of(role), os.environ.get(SHELL_URL, "").rstrip("/")
+        own, shell = self.of(role), variables.get(SHELL_URL, "").rstrip("/")
         if own.base_url:
-            return _endpoint_of(own.base_url, own.api_key_env, f"engine.roles.{role}")
+            return _endpoint_of(own.base_url, own.api_key_env, f"engine.roles.{role}", variables)
         if own.api_key_env and self.base_url:
             raise InputError(
                 f"selfrelease.yaml: engine.roles.{role} names a key but no address",
@@ -84,11 +82,11 @@ class EngineSettings(RoleSettings):
         if shell:
             for entry in (self, *self.roles.values()):
                 if entry.api_key_env and (entry.base_url or "").rstrip("/") == shell:
-                    return _endpoint(shell, entry.api_key_env)
-            return _endpoint(shell, SHELL_KEY, self._about_an_unsent_key(role, shell))
+                    return Endpoint.of(shell, entry.api_key_env, variables)
+            return Endpoint.of(shell, SHELL_KEY, variables, self._about_an_unsent_key(role, shell))
         if self.base_url:
-            return _endpoint_of(self.base_url, self.api_key_env, "engine")
-        return _endpoint(OPENAI_URL, own.api_key_env or self.api_key_env or SHELL_KEY)
+            return _endpoint_of(self.base_url, self.api_key_env, "engine", variables)
+        return Endpoint.of(OPENAI_URL, own.api_key_env or self.api_key_env or SHELL_KEY, variables)
 
     def _about_an_unsent_key(self, role: Role | None, shell: str) -> str:
         for name, entry in ((f"engine.roles.{role}", self.of(role)), ("engine", self)):
@@ -107,34 +105,13 @@ class EngineSettings(RoleSettings):
         }
 
 
-def _endpoint_of(url: str, variable: str | None, entry: str) -> Endpoint:
+def _endpoint_of(url: str, variable: str | None, entry: str, variables: Mapping[str, str]) -> Endpoint:
     """The endpoint that one entry of selfrelease.yaml sets."""
     advice = (
         f"No key is sent there, as `{entry}` in selfrelease.yaml names none. Beside its `base_url`, "
         f"commit `api_key_env: {SHELL_KEY}`, or whichever variable holds that server's key."
     )
-    return _endpoint(url, variable, "" if variable else advice)
-
-
-def _endpoint(url: str, variable: str | None, advice: str = "") -> Endpoint:
-    if not url.startswith(("http://", "https://")):
-        raise InputError(f"The endpoint {url!r} is not a URL", "Write it like http://127.0.0.1:11434/v1.")
-    url, key = url.rstrip("/"), os.environ.get(variable or "", "").strip() or None
-    if variable:
-        advice = f"{'Check' if key else 'Export'} {variable}. {advice}"
-    is_the_shells = url == (os.environ.get(SHELL_URL, "").rstrip("/") or OPENAI_URL)
-    return Endpoint(url, variable or "", key, _timeout(), advice.strip(), is_the_shells)
-
-
-def _timeout() -> float:
-    """A variable, not a setting, since it depends on the machine that serves the model."""
-    given = os.environ.get("SELFRELEASE_MODEL_TIMEOUT") or REPLY_SECONDS
-    with contextlib.suppress(ValueError):
-        if 0 < float(given) <= LONGEST_REPLY_SECONDS:
-            return float(given)
-    raise InputError(
-        f"SELFRELEASE_MODEL_TIMEOUT is {given!r}", f"Set it to seconds, up to {LONGEST_REPLY_SECONDS}."
-    )
+    return Endpoint.of(url, variable, variables, "" if variable else advice)
 
 
 def no_model() -> InputError:

@@ -43,10 +43,12 @@ def run_script(session: Session, main: Blueprint, files: Snapshot, script: str, 
 
     `call` is the name of a function in it, and that function's arguments.
     """
-    kept = main.settings.model_dump(include={"include", "pythonpath", "python", "timeout", "memory_mb"})
+    kept = main.settings.model_dump(
+        include={"include", "pythonpath", "dependencies", "python", "timeout", "memory_mb"}
+    )
     settings = dump_yaml({**kept, "max_calls_per_case": 0}).decode()
     closed = Blueprint(main.name, files).with_files({"_script.py": _LOADER, layout.GATE_SETTINGS: settings})
-    subject = {"kind": "callable", "module": "_script", "name": "_run"}
+    subject = {"kind": "callable", "module": "_script", "name": "_run", "companions": {}}
     with Harness(session, closed) as harness:
         trial = harness.runner(closed).call(subject, ("script", {"args": [script, *call]}))
     if trial.fault:
@@ -81,11 +83,19 @@ class Actions:
         texts = self.texts()
         starts = {path: text[:RANKED_CHARACTERS] for path, text in texts.items()}
         ranked = shortlist(starts, topic, len(texts))
-        legible = (path for path in ranked if "\0" not in texts[path])
+        legible = (
+            path for path in ranked if "\0" not in texts[path] and self._main.owns(self._main.path(path))
+        )
         blocks = {f"--- {path} ---\n{texts[path].rstrip()}\n": path for path in legible}
         shown = sorted(as_many_as_fit(blocks, room))
         roots = ", ".join([".", *map(self._main.inner_path, self._main.settings.pythonpath)])
-        parts = [f"Paths are from the folder that the code runs in. Python imports from: {roots}\n"]
+        workdir = self._main.inner_path(self._main.workdir)
+        start = (
+            "the folder that the code runs in"
+            if workdir == "."
+            else f"the blueprint's folder, and the code runs in {workdir}"
+        )
+        parts = [f"Paths are from {start}. Python imports from: {roots}\n"]
         parts += [*shown, "--- end of files ---"] if shown else []
         whole = {blocks[block] for block in shown}
         if rest := [f"{path} ({len(texts[path]):,} characters)" for path in ranked if path not in whole]:

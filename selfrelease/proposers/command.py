@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.layout import SOURCE_SUFFIXES
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError, NoCandidateError
 from selfrelease.core.text import some_of
@@ -14,11 +15,10 @@ from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import EXECUTABLE, FILE, SYMLINK, Contents, write_contents
 from selfrelease.llm.prompts import render
 from selfrelease.proposers.protocol import Evidence, Proposal
-from selfrelease.proposers.workspace import Edits, is_hidden, judges
+from selfrelease.proposers.workspace import Edits, is_hidden
 from selfrelease.release.proposal import keep_transcript
 from selfrelease.report.text import one_line
 from selfrelease.runner.live_data import printable
-from selfrelease.runner.runner import SOURCE_SUFFIXES
 from selfrelease.runner.runtime import backend_of
 from selfrelease.sandbox.host_command import run_on_host
 
@@ -117,7 +117,7 @@ def _proposal(evidence: Evidence, edits: Edits, ignored: list[str]) -> Proposal:
             intent = _declared(evidence, path, file[1])
         elif is_hidden(path) and path not in workspace.main.snapshot:
             hidden.append(path)
-        elif judges(path):
+        elif workspace.judges(path):
             raise ValueError(f"It edited {path}. Edits to what judges the blueprint are refused.")
         elif workspace.is_foreign(path):
             foreign.append(path)

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 
 import yaml
 
+from selfrelease.blueprint.layout import SOURCE_SUFFIXES
 from selfrelease.llm.parsing import json_object, parse_python
-from selfrelease.runner.runner import SOURCE_SUFFIXES
 
 PROSE = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".tmpl", "")
 

@@ -7,12 +7,12 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.case_files import is_case_file
 from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.layout import SOURCE_SUFFIXES
 from selfrelease.blueprint.splits import input_key, rows_where, unseen_ids
 from selfrelease.core.text import some_of
 from selfrelease.git.resolved import resolved_contents
 from selfrelease.git.snapshot import FILE, Contents, is_within
 from selfrelease.release.memorising import quotation_pattern, quoted_cases
-from selfrelease.runner.runner import SOURCE_SUFFIXES
 from selfrelease.runner.session import Session
 
 
@@ -28,8 +28,10 @@ class Visibility:
         keys = set(map(input_key, self._held_out))
         self.case_ids = {case.id for case in suite if input_key(case) not in keys}
         """Of the development cases that may be shown."""
-        files, secret = main.runtime_in(main.snapshot), session.readable.withheld(main)
+        files, secret = main.runtime, session.readable.withheld(main)
         contents = resolved_contents(files.where(lambda path: path not in secret))
+        # An archive or a workbook could hold the cases unnoticed.
+        contents = {path: file for path, file in contents.items() if b"\0" not in file[1] or main.owns(path)}
         quoting = self._quoting(contents)
         self._pattern = quotation_pattern([case for cases in quoting.values() for case in cases])
         self._placeholders: dict[str, str] = {}
@@ -59,15 +61,14 @@ class Visibility:
 
     def other_files(self) -> Contents:
         """The repository's other text files, with no intents, and no evals/ but this blueprint's."""
-        main, runtime = self._main, self._main.runtime_in(self._main.snapshot)
+        main, runtime = self._main, self._main.runtime
         apart = [layout.CASES, layout.HOLDOUT]
         if any(case.test_file for case in self._held_out):  # a test cannot be parted from its fixtures
             apart.append(layout.TESTS)
         evals = main.files(layout.EVALS).where(
             lambda path: not any(is_within(path, main.path(each)) for each in apart)
         )
-        files = evals | main.snapshot.where(lambda path: layout.is_runtime(path) and path not in runtime)
-        # An archive or a workbook could hold the cases unnoticed.
+        files = evals | main.snapshot.where(lambda path: not main.judges(path) and path not in runtime)
         texts = {path: file for path, file in resolved_contents(files).items() if b"\0" not in file[1]}
         found = self._without(texts, {*main.originals_among(files), *self._quoting(texts)})
         return {
@@ -77,7 +78,10 @@ class Visibility:
         }
 
     def _case_files(self) -> Contents:
-        files, kept = self._main.files(layout.CASES).where(is_case_file), Contents()
+        files, kept = (
+            self._main.files(layout.CASES).where(is_case_file) | self._main.outside_case_files,
+            Contents(),
+        )
         for path, content in files.read_many(files.entries).items():
             suffix, rows = rows_where(
                 path, content, self._main.settings.columns, lambda case: case.id in self.case_ids

@@ -22,11 +22,6 @@ Edits = Mapping[str, tuple[str, bytes] | None]
 """Each file's new mode and content, or None where it is deleted."""
 
 
-def judges(path: str) -> bool:
-    """Whether a file has a say in a verdict, or in the record of one."""
-    return not layout.is_runtime(path) or path == layout.CONFIG or is_within(path, ".github")
-
-
 def is_hidden(path: str) -> bool:
     return "/." in f"/{path}"
 
@@ -56,6 +51,10 @@ class Workspace:
         """Text that only moves between files is no new quotation, nor a new placeholder."""
         return b"\n".join(content for _, content in self._before.values()).decode(errors="replace")
 
+    def judges(self, path: str) -> bool:
+        """Whether a file has a say in a verdict, or in the record of one."""
+        return self.main.judges(path) or path == layout.CONFIG or is_within(path, ".github")
+
     def is_foreign(self, path: str) -> bool:
         place = layout.locate(path)
         return not self.main.owns(path) or bool(place and place[0] != self.main.name)
@@ -66,7 +65,7 @@ class Workspace:
     def refusal(self, path: str) -> str | None:
         """Why a file may not be changed, if so."""
         main = self.main
-        if judges(path):
+        if self.judges(path):
             return "it judges the blueprint"
         if self.is_foreign(path):
             return f"it is no part of the blueprint {main.name}"
@@ -126,8 +125,9 @@ class Workspace:
             refuse_cycles(version, changed)
         except InputError as error:
             raise ValueError(str(error)) from None
-        if version.spec.model != self.main.spec.model:
-            raise ValueError(f"It changes `model` in {layout.SPEC}. Leave that as it is.")
+        for key in ("model", "dependencies"):
+            if getattr(version.spec, key) != getattr(self.main.spec, key):
+                raise ValueError(f"It changes `{key}` in {layout.SPEC}. Leave that as it is.")
         if version.digest in self.gated:
             raise ValueError("This very change was gated before, and discarded. Make another.")
         return version

@@ -1,1 +1,1 @@
-"""The HTTP proxy between a sandbox and a model provider: it adds the key, records and replays."""
+"""The HTTP proxy between a sandbox and the services that it calls: it adds the key, records and replays."""

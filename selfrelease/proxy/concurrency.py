@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,14 +18,17 @@ class Concurrency:
         self.replaying = 0
         self._sending: Counter[str] = Counter()
 
-    def wait_for_replay(self, seconds: float) -> None:
+    @contextmanager
+    def replaying_for(self, seconds: float) -> Iterator[None]:
         lent = seconds >= SHORTEST_WAIT_WORTH_LENDING
         with self.changed:
             self.replaying += lent
             self.changed.notify_all()
-        time.sleep(seconds)
-        with self.changed:
-            self.replaying -= lent
+        try:
+            yield
+        finally:
+            with self.changed:
+                self.replaying -= lent
 
     @contextmanager
     def sending(self, case: str) -> Iterator[None]:

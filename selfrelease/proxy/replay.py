@@ -1,15 +1,17 @@
-"""Stores models' replies, and replays one where the same sample of the same case sends the same request."""
+"""Stores services' replies, and replays one where the same sample of the same case sends the same request."""
 
 import json
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from selfrelease.core.cache import Cache
 from selfrelease.core.keys import key_of
 from selfrelease.core.scrubber import Scrubber, can_be_restored
 from selfrelease.core.trial import Sample
 from selfrelease.llm.budget import Budget
+from selfrelease.llm.replies import Reply
+from selfrelease.llm.transport import Stream
 from selfrelease.proxy.concurrency import Concurrency
 
 SHARED_SECONDS = 7 * 24 * 3600
@@ -19,13 +21,24 @@ SHARED_SECONDS = 7 * 24 * 3600
 @dataclass(frozen=True)
 class StoredReply:
     body: str
-    content_type: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    status: int = 200
     seconds: float = 0
+    pieces: Sequence[tuple[float, int]] = ()
+    """For a stream: when each piece arrived, and its length in bytes."""
     gate: str | None = None
     """The gate that it was sent for."""
     when: float = 0
     may_go_to_disk: bool = True
     replayed: bool = False
+
+    @classmethod
+    def of(cls, reply: Reply, seconds: float, pieces: Sequence[tuple[float, int]]) -> "StoredReply":
+        return cls(reply.body.decode(errors="surrogateescape"), reply.headers, reply.status, seconds, pieces)
+
+    @property
+    def reply(self) -> Reply:
+        return Reply(self.status, self.body.encode(errors="surrogateescape"), self.headers)
 
     def is_stale_for(self, sample: Sample) -> bool:
         return self.gate != sample.gate
@@ -41,8 +54,8 @@ class Replay:
     def __init__(
         self, cache: Cache, budget: Budget, scrubber: Scrubber, concurrency: Concurrency, *, on_disk: bool
     ) -> None:
-        self._cache, self._budget, self._scrubber, self._on_disk = cache, budget, scrubber, on_disk
-        self.concurrency = concurrency
+        self._cache, self._budget, self._scrubber, self.on_disk = cache, budget, scrubber, on_disk
+        self._concurrency = concurrency
         self._in_memory: dict[str, StoredReply] = {}
 
     def fetch(
@@ -58,10 +71,20 @@ class Replay:
         if reply is not None:
             self._budget.count_replays(1)
             return replace(reply, replayed=True)
-        with self.concurrency.sending(case):
+        with self._concurrency.sending(case):
             reply = replace(send(), gate=sample.gate, when=time.time())
         self._put({own, shared} if sample.name.startswith("first") else {own}, reply)
         return reply
+
+    def play(self, stored: StoredReply, stream: Stream) -> None:
+        """Takes as long as the call did, and gives a stream's pieces at their times."""
+        started, reply, sent = time.monotonic(), stored.reply, 0
+        with self._concurrency.replaying_for(stored.seconds):
+            for when, size in stored.pieces:
+                time.sleep(max(started + when - time.monotonic(), 0))
+                stream(replace(reply, body=reply.body[sent : sent + size]))
+                sent += size
+            time.sleep(max(started + stored.seconds - time.monotonic(), 0))
 
     def forget(self, sample: Sample, case: str, request: str) -> None:
         key = _key(sample, case, request)
@@ -76,18 +99,18 @@ class Replay:
             return self._in_memory[key]
         if (stored := self._cache.get(key)) is None:
             return None
-        body, *rest = json.loads(stored)
-        reply = StoredReply(self._scrubber.restore(body), *rest)
+        texts, *rest = json.loads(stored)
+        reply = StoredReply(*self._scrubber.restore(texts), *rest)
         return reply if time.time() - reply.when < SHARED_SECONDS else None
 
     def _put(self, keys: set[str], reply: StoredReply) -> None:
-        body = self._scrubber.scrub(reply.body)
-        if self._on_disk and reply.may_go_to_disk and can_be_restored(body):
-            row = [body, reply.content_type, reply.seconds, reply.gate, reply.when]
+        texts = self._scrubber.scrub([reply.body, reply.headers])
+        if self.on_disk and reply.may_go_to_disk and can_be_restored(str(texts)):
+            row = [texts, reply.status, reply.seconds, reply.pieces, reply.gate, reply.when]
             self._cache.put_many(dict.fromkeys(keys, json.dumps(row).encode()))
         else:
             self._in_memory |= dict.fromkeys(keys, reply)
 
 
 def _key(sample: Sample, case: str, request: str) -> str:
-    return key_of("reply", sample.gate, sample.name, case, request)
+    return key_of("http reply", sample.gate, sample.name, case, request)

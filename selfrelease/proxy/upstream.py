@@ -1,13 +1,18 @@
-"""The provider as the proxy uses it. It tells a refusal that the agent caused from one that is an outage."""
+"""A service as the proxy uses it. It tells a refusal that the agent caused from one that is an outage."""
 
 import threading
 import time
+from dataclasses import replace
 
 from selfrelease.core.errors import OutageError
 from selfrelease.core.trace import Refusal
-from selfrelease.llm.provider import Provider, Response
+from selfrelease.llm.codecs.codec import Codec
+from selfrelease.llm.provider import Outgoing, Provider, Response
 from selfrelease.llm.replies import Reply
 from selfrelease.llm.request import Request
+from selfrelease.llm.transport import NO_KEY, Stream, Transport
+from selfrelease.proxy.placeholders import swapped
+from selfrelease.proxy.services import Service
 
 OUTAGES_BEFORE_HALT = 40
 """More than for other outages: only one side's model may be gone, and the other side will show that."""
@@ -21,62 +26,79 @@ class RefusedError(Exception):
         self.refusal = Refusal(reply.status, reply.error()["message"], unknown_model)
 
 
+class RefusalOutageError(OutageError):
+    """The service refuses every request that was tried."""
+
+
 class Upstream:
-    def __init__(self, provider: Provider) -> None:
-        self.provider = provider
-        self._known_good: dict[str, Request] = {}
-        """By model, a request of an agent's that was answered."""
+    def __init__(self, service: Service, provider: Provider) -> None:
+        self._service, self._provider = service, provider
+        self._transport = Transport(service.endpoint, self._signed)
+        self._known_good: dict[str, Outgoing] = {}
+        """By model, a request of an agent's that was answered. One that is to no model has the key ""."""
         self._checked: dict[str, tuple[float, bool]] = {}
         """By model, when it was last checked, and whether it answered."""
         self._checking = threading.Lock()
         self._outages_in_a_row = 0
 
-    def was_answered(self, request: Request) -> None:
-        self._known_good.setdefault(request.model, request)
+    def outgoing(self, request: Request, codec: Codec | None, stream: Stream | None = None) -> Outgoing:
+        has_key = not self._service.declared or self._signed(request) != request
+        return Outgoing(request, codec, self._transport, stream, has_key)
 
-    def send(self, request: Request) -> Response:
+    def was_answered(self, outgoing: Outgoing) -> None:
+        known = self._known_good.get(outgoing.model)
+        if known is None or (outgoing.request.method == "GET" and known.request.method != "GET"):
+            self._known_good[outgoing.model] = replace(outgoing, stream=None)
+
+    def send(self, outgoing: Outgoing) -> Response:
         """Gives a whole reply, or raises RefusedError or OutageError."""
-        response = self.provider.send(request)
-        if response.reply.status == 200:
+        response = self._provider.send(outgoing)
+        if response.content:
             self._outages_in_a_row = 0
             return response
-        refusal = response.reply
-        self.provider.budget.count_refusal(refusal.status, refusal.error()["message"])
-        if refusal.is_about_the_request:
+        refusal = response.exchange.reply
+        self._provider.budget.count_refusal(refusal.status, refusal.error()["message"])
+        refused_at, own = time.monotonic(), self._check_for(outgoing)
+        if own is None or refusal.is_about_the_request:
             raise RefusedError(refusal)
 
-        refused_at = time.monotonic()
-        own = self._known_good.get(request.model) or Request.smallest(request.model, request.path)
-        others = [each for each in list(self._known_good.values()) if each.model != request.model]
-        working = next((each for each in [own, *others[:2]] if self._answers(each, refused_at)), None)
+        others = [each for each in list(self._known_good.values()) if each.model not in ("", outgoing.model)]
+        checks = [own, *others[:2]] if outgoing.codec else [own]
+        working = next((each for each in checks if self._answers(each, refused_at)), None)
         if working is None:
             raise self._outage(refusal)
-        response = self.provider.send(request)  # the outage may have ended just before the check
-        if response.reply.status != 200:
-            raise RefusedError(response.reply, unknown_model=working is not own)
+        response = self._provider.send(outgoing)  # the outage may have ended just before the check
+        if not response.content:
+            raise RefusedError(response.exchange.reply, unknown_model=working is not own)
         return response
 
-    def _answers(self, request: Request, since: float) -> bool:
+    def _signed(self, request: Request) -> Request:
+        return swapped(request, self._service.placeholder, self._service.endpoint.key or NO_KEY)
+
+    def _check_for(self, refused: Outgoing) -> Outgoing | None:
+        """A request that shows whether the service works. No write is one: a second may be refused."""
+        known = self._known_good.get(refused.model)
+        if refused.codec:
+            return known or self.outgoing(refused.codec.smallest(refused.request), refused.codec)
+        return known if known and known.request.method == "GET" else None
+
+    def _answers(self, check: Outgoing, since: float) -> bool:
         """Trials that are refused at the same time share one check."""
         with self._checking:
-            when, answered = self._checked.get(request.model, (0.0, False))
+            when, answered = self._checked.get(check.model, (0.0, False))
             if when < since:
                 when = time.monotonic()
-                answered = self.provider.send(request).reply.status == 200
-                self._checked[request.model] = when, answered
+                answered = self._provider.send(check).content is not None
+                self._checked[check.model] = when, answered
             return answered
 
-    def _outage(self, refusal: Reply) -> "RefusalOutageError":
+    def _outage(self, refusal: Reply) -> RefusalOutageError:
         outage = RefusalOutageError(
-            f"{self.provider.endpoint.url} refuses even a request that is known to be good, with "
+            f"{self._service.endpoint.url} refuses even a request that is known to be good, with "
             f"{refusal.status} ({refusal.error()['message']})",
             "Check the account and the model's name, then run the same command again.",
         )
         self._outages_in_a_row += 1
         if self._outages_in_a_row >= OUTAGES_BEFORE_HALT:
-            self.provider.halt = self.provider.halt or outage
+            self._provider.halt = self._provider.halt or outage
         return outage
-
-
-class RefusalOutageError(OutageError):
-    """The provider refuses every request that was tried."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.blueprint import config_in
 from selfrelease.blueprint.layout import AUDIT_BRANCH, CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project
 from selfrelease.blueprint.settings import Config
@@ -77,13 +78,7 @@ class Candidate:
         """selfrelease.yaml before and after."""
         if layout.CONFIG not in self.changed:
             return self.project.config, self.project.config
-        before, after = (
-            load_yaml(layout.CONFIG, side.read(layout.CONFIG)).as_(Config)
-            if layout.CONFIG in side
-            else Config()
-            for side in (self.before, self.after)
-        )
-        return before, after
+        return config_in(self.before), config_in(self.after)
 
     @cached_property
     def intent_path(self) -> str | None:

@@ -22,7 +22,7 @@ def compare(base: Path, candidate: Path, policy: Policy, kind: Kind) -> Verdict:
     cases, not_compared = [], []
     matched = match_results(base, candidate)
     scrubber = Scrubber()
-    for name in key_variables():  # the other harness may have printed any of them
+    for name in key_variables(os.environ):  # the other harness may have printed any of them
         scrubber.add(name, os.environ[name])
     writer = TrialWriter(len(matched), scrubber)
     overlap = any(case.old for case in matched)

@@ -36,7 +36,7 @@ class PairedRun:
         self._writer = TrialWriter(len(suite.cases), harness.session.scrubber)
         self._efforts = {side: Effort() for side in SIDES}
         self._calls_services = self._settings.network or harness.uses_critic(suite.cases)
-        self._is_slow, self._round = False, 0
+        self._is_slow, self._is_altered, self._round = False, False, 0
         self._lock = threading.Lock()
         self.trials = {case.id: CaseTrials(case.id) for case in suite.cases}
         self.log = self._writer.log
@@ -70,7 +70,8 @@ class PairedRun:
             self._suite.retired,
             self._efforts,
             versions={side: runner.version for side, runner in self._runners.items()},
-            private=self._settings.is_private,
+            private=self._harness.is_private,
+            altered=self._is_altered,
         )
 
     def _run(self, decision: Decision) -> None:
@@ -94,6 +95,8 @@ class PairedRun:
             on_main, on_candidate = self._pairs(request, cases)
             mains = {each.case: each for each in on_main}
             shared = {each.case for each in on_candidate if _are_one_sample(mains[each.case], each)}
+            if not all(_are_alike(mains[each.case], each) for each in on_candidate):
+                self._is_altered = True
             self._keep("main", request, on_main, shared)
             self._keep("candidate", request, on_candidate, shared)
         else:
@@ -133,11 +136,11 @@ class PairedRun:
 
     def _summary(self, side: Side, request: TrialRequest, trial: Trial, *, shared: bool) -> TrialSummary:
         """Its words reach commit messages and comments, so they hold no secret and no live data."""
-        scrub, private = self._harness.session.scrubber.scrub, self._settings.is_private
+        scrub, private = self._harness.session.scrubber.scrub, self._harness.is_private
         passed, words, lacking = trial.passed, None, False
         if trial.fault:
             words = clip(scrub(trial.fault.message if private else str(trial.fault)), MAX_FAULT_CHARACTERS)
-        elif not passed and (error := error_of(trial, self._harness.runtime.unset_variables)):
+        elif not passed and (error := error_of(trial, self._harness.unset_variables)):
             words = clip(scrub(error.kind if private else error.message), MAX_ERROR_CHARACTERS)
             lacking = error.lacking
         return TrialSummary(
@@ -152,6 +155,14 @@ def _are_one_sample(main: Trial, candidate: Trial) -> bool:
     if not main.trace:  # only a scorer's model was asked, and it was shown the answer
         return not candidate.trace and (main.output, main.failure) == (candidate.output, candidate.failure)
     return [call.exchange for call in main.trace] == [call.exchange for call in candidate.trace]
+
+
+def _are_alike(main: Trial, candidate: Trial) -> bool:
+    sides = [
+        (each.output, each.failure, [(call.path, call.request) for call in each.trace])
+        for each in (main, candidate)
+    ]
+    return sides[0] == sides[1]
 
 
 def _is_slow(trial: Trial) -> bool:

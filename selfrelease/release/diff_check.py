@@ -3,13 +3,14 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
 from selfrelease.blueprint.case_files import is_case_file
+from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.project import blueprint_names
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import counted, some_of
@@ -18,11 +19,12 @@ from selfrelease.git.diffs import added_text
 from selfrelease.git.snapshot import SUBMODULE, Snapshot, is_within
 from selfrelease.release.added_tests import only_adds_tests
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.engine_change import engine_changes
-from selfrelease.runner.runner import SOURCE_SUFFIXES
+from selfrelease.release.engine_change import runs_on_other_settings
+from selfrelease.release.package_changes import tested_changes, untested_changes
 
 _TRAILER = re.compile(r"^\s*Selfrelease-[\w-]*\s*:", re.IGNORECASE | re.MULTILINE)
 _ACTS_ON_TOOLS = ("conftest.py", ".gitattributes", ".gitmodules")
+_IS_AN_ORIGINAL = "only its copy in evals/ counts. To use it instead, name it as `cases` in evals/gate.yaml"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Touched:
     candidate: Blueprint
     evals_approved: bool
     """Its evals/ changed with a person's approval."""
+    owns_a_change: bool = True
+    """If not, it only sees changed files. It then gets a new version only if its trials are altered."""
 
     @property
     def name(self) -> str:
@@ -49,6 +53,11 @@ class Touched:
         return self.evals.runtime_in(self.main.snapshot), self.evals.runtime_in(self.candidate.snapshot)
 
     @cached_property
+    def seen(self) -> set[str]:
+        """The changed files that its sandbox holds."""
+        return set(self.runtime_files[1].changed_from(self.runtime_files[0]))
+
+    @cached_property
     def added_text(self) -> str:
         return added_text(*self.runtime_files)
 
@@ -58,78 +67,101 @@ class DiffCheck:
     touched: list[Touched]
     reasons: list[Reason]
     untested: list[str]
-    """The changed paths that belong to no blueprint."""
+    """The changed paths that no blueprint owns or sees."""
 
 
-def check_diff(candidate: Candidate, *, approved: bool, outside_is_free: bool = False) -> DiffCheck:
-    touched = []
+def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = False) -> DiffCheck:
+    """A pull request `is_reviewed` anyway, so there only what the gate cannot test needs an approval."""
+    touched, borrowed = [], list[str]()
     doubts: dict[str, str] = {}
+    packages: set[str] = set()
     for name in sorted({*blueprint_names(candidate.before), *blueprint_names(candidate.after)}):
         main, changed = Blueprint(name, candidate.before), Blueprint(name, candidate.after)
         edits = dict(_edits_to_evals(main, changed, candidate.changed))
-        doubts |= edits
+        if edits:  # a file that cannot be read is an error now, and not only once it is approved
+            changed.validate()
+        doubts |= edits | dict.fromkeys(_changed_originals(main, candidate.changed), _IS_AN_ORIGINAL)
         each = Touched(main, changed, evals_approved=approved and bool(edits))
-        if edits or any(map(each.evals.owns, candidate.changed)) or engine_changes(candidate, changed):
+        is_own = (
+            bool(edits)
+            or any(map(each.evals.owns, candidate.changed))
+            or runs_on_other_settings(candidate, changed)
+        )
+        if is_own or (each.evals.reaches_outside and each.seen):
             layout.check_name(name)
-            if edits:  # a file that cannot be read is an error now, and not only once it is approved
-                changed.validate()
-            touched.append(each)
+            touched.append(replace(each, owns_a_change=is_own))
+        if main.has_readable_settings:
+            packages.update(tested_changes(main, changed, candidate.changed))
+            borrowed += untested_changes(main, changed, candidate.changed)
 
     pending = bool(doubts) and not approved  # whose `include` will count is not known yet
     owners = [each.candidate if pending else each.evals for each in touched]
-    untested = [path for path in candidate.changed if not any(owner.owns(path) for owner in owners)]
-    if layout.CONFIG in untested:
-        untested.remove(layout.CONFIG)
-        doubts[layout.CONFIG] = "sets the models, and where the key is sent"
+    unowned = {path for path in candidate.changed if not any(owner.owns(path) for owner in owners)}
     for path in candidate.changed:
-        if path in untested:
-            doubts |= {} if outside_is_free else {path: "belongs to no blueprint"}
+        if path == layout.CONFIG:
+            doubts[path] = "sets the models, and where the keys are sent"
+        elif path in packages or path in unowned:
+            why = "changes the packages" if path in packages else "belongs to no blueprint"
+            doubts = doubts if is_reviewed else {path: why} | doubts
         elif doubt := _untestable(candidate, path):
             doubts.setdefault(path, doubt)
-        elif any(path in owner.hidden for owner in owners):
-            doubts[path] = "is the original of the cases, and only the copy in evals/ counts"
 
     reasons = [*_forgeries(candidate), *_out_of_scope(candidate, set(doubts))]
     if doubts and not approved:
-        listed = some_of((f"{path} ({doubt})" for path, doubt in doubts.items()), 5)
-        reasons.append(
-            Reason("needs-approval", f"A person must approve what the gate cannot test: {listed}.")
-        )
-    if not approved and (packages := [path for path in candidate.changed if _sets_packages(candidate, path)]):
+        listed = some_of((f"{path} ({doubts[path]})" for path in sorted(doubts)), 5)
+        reasons.append(Reason("needs-approval", f"A person must approve the change to {listed}."))
+    if borrowed and not approved:
         problem = (
-            f"It changes {some_of(packages)}, but both sides would run with the packages installed here."
+            f"It changes {some_of(dict.fromkeys(borrowed))}, but would run with the packages installed here."
         )
-        reasons.append(Reason("untested", f"{problem} Test that yourself, then accept it with --approve."))
-    return DiffCheck(touched, reasons, untested)
+        fix = "Name the lock file as `dependencies` in blueprint.yaml, or accept that with --approve."
+        reasons.append(Reason("untested", f"{problem} {fix}"))
+    unseen = unowned.difference(
+        [layout.CONFIG], *(each.seen for each in touched if each.evals.reaches_outside)
+    )
+    return DiffCheck(touched, reasons, sorted(unseen))
+
+
+def _changed_originals(main: Blueprint, changed: Sequence[str]) -> list[str]:
+    outside = {path for path in changed if not layout.locate(path)}
+    originals = main.originals_among(main.snapshot.where(outside.__contains__)) if outside else set()
+    return [path for path in originals & outside if not main.judges(path)]
 
 
 def _edits_to_evals(main: Blueprint, candidate: Blueprint, changed: list[str]) -> Iterator[tuple[str, str]]:
     case_files = []
-    for path in (path for path in changed if is_within(path, main.path(layout.EVALS))):
+    for path in changed:
         inner = path.removeprefix(main.folder + "/")
-        if is_within(inner, layout.CASES) and is_case_file(inner):
+        is_in_evals = is_within(path, main.path(layout.EVALS))
+        if (is_in_evals and is_within(inner, layout.CASES) and is_case_file(inner)) or (
+            main.has_readable_settings and main.names_as_cases(path)
+        ):
             case_files.append(path)
-        elif not _only_adds_tests(main, candidate, inner):
+        elif is_in_evals and not _only_adds_tests(main, candidate, inner):
             yield path, "changes what judges the blueprint"
     if case_files:
         yield from _edits_to_cases(main, candidate, case_files[0])
 
 
 def _edits_to_cases(main: Blueprint, candidate: Blueprint, first_file: str) -> Iterator[tuple[str, str]]:
-    after = {case.id: json.dumps(case.fields, sort_keys=True) for case in candidate.cases}
+    after, sealed_after = _rows(candidate.cases), _rows(candidate.sealed_outside)
     try:
-        edited = [
-            case for case in main.cases if after.get(case.id) != json.dumps(case.fields, sort_keys=True)
-        ]
+        before, sealed_before = _rows(main.cases), _rows(main.sealed_outside)
     except InputError:
         yield first_file, "replaces cases that cannot be read"
         return
-    if edited:
+    if edited := [case for case in main.cases if after.get(case.id) != before[case.id]]:
         names = some_of(case.id for case in edited)
         yield (
             edited[0].origin.rpartition(":")[0],
             f"changes or removes {counted(len(edited), 'case')}: {names}",
         )
+    elif sealed_before != sealed_after:
+        yield first_file, "changes sealed cases"
+
+
+def _rows(cases: Sequence[Case]) -> dict[str, str]:
+    return {case.id: json.dumps(case.fields, sort_keys=True) for case in cases}
 
 
 def _only_adds_tests(main: Blueprint, candidate: Blueprint, inner: str) -> bool:
@@ -144,7 +176,7 @@ def _only_adds_tests(main: Blueprint, candidate: Blueprint, inner: str) -> bool:
 def doubt_about(path: str) -> str | None:
     """Why a file of this name needs a person's approval, whatever it holds."""
     if layout.is_dependency_file(path):
-        return "both sides run with the same installed packages"
+        return "sets packages that are not installed for the test"
     if posixpath.basename(path).lower() in _ACTS_ON_TOOLS:
         return "changes how git or pytest behaves"
     place = layout.locate(path)
@@ -155,19 +187,6 @@ def doubt_about(path: str) -> str | None:
     ):
         return "differs from evals/ or intents/ only in letter case"
     return None
-
-
-def _sets_packages(candidate: Candidate, path: str) -> bool:
-    """Whether it is a dependency file of a blueprint: its own, or one in a folder above its code."""
-    if not layout.is_dependency_file(path):
-        return False
-    folder = posixpath.dirname(path).removesuffix("requirements").rstrip("/") or "."
-    for blueprint in (Blueprint(name, candidate.before) for name in blueprint_names(candidate.before)):
-        code = blueprint.runtime_in(candidate.before).entries
-        has_code_below = any(is_within(each, folder) and each.endswith(SOURCE_SUFFIXES) for each in code)
-        if has_code_below or (blueprint.owns(path) and layout.is_runtime(path)):
-            return True
-    return False
 
 
 def _untestable(candidate: Candidate, path: str) -> str | None:
@@ -187,12 +206,15 @@ def _out_of_scope(candidate: Candidate, doubtful: set[str]) -> Iterator[Reason]:
     scope, intent_path = candidate.intent.scope, candidate.intent_path
     if not scope or not intent_path or not candidate.aimed_at:
         return
-    folder = layout.folder_of(candidate.aimed_at)
+    aimed_at = Blueprint(candidate.aimed_at, candidate.after)
+    folder = aimed_at.folder
 
     def allowed(path: str) -> bool:
         if path == intent_path or is_within(path, layout.notes_folder(intent_path)):
             return True
-        if path not in doubtful and is_within(path, f"{folder}/{layout.EVALS}"):
+        if path not in doubtful and (
+            is_within(path, f"{folder}/{layout.EVALS}") or aimed_at.names_as_cases(path)
+        ):
             return True
         return in_scope(path, folder, scope)
 

@@ -129,9 +129,9 @@ def screen(candidate: Candidate, grants: Grants) -> tuple[Verdict, DiffCheck]:
         problem = f"It conflicts with {main} in {candidate.conflict}. Merge {main} into it, or rebase it."
         return verdict.because(Reason("conflict", problem)), DiffCheck([], [], [])
     approved = _approval(candidate, grants)
-    diff = check_diff(candidate, approved=approved, outside_is_free=candidate.mode == "check")
+    diff = check_diff(candidate, approved=approved, is_reviewed=candidate.mode == "check")
     warnings = (
-        [f"Not tested, as no blueprint includes it: {some_of(diff.untested, 10)}."] if diff.untested else []
+        [f"Not tested, as no blueprint sees it: {some_of(diff.untested, 10)}."] if diff.untested else []
     )
     if grants.approve and not approved:
         warnings.append(
@@ -164,9 +164,8 @@ def compare_touched(
                 session, candidate, touched, verdict, earlier[touched.name]
             )
             if untested and not verdict.approved:
-                problem = f"It changes code that does not load on main either: {some_of(untested)}"
                 verdict = verdict.because(
-                    Reason("untested", f"{problem} Mend that, or accept it with --approve.")
+                    Reason("untested", f"{untested} Mend that, or accept it with --approve.")
                 )
             if len(diff.touched) > 1 and _ends_the_gate(comparisons[touched.name], verdict):
                 break
@@ -196,8 +195,8 @@ def _ends_the_gate(comparison: Comparison, verdict: Verdict) -> bool:
 
 def _compare(
     session: Session, candidate: Candidate, touched: Touched, verdict: Verdict, earlier: EarlierDiscards
-) -> tuple[Comparison, list[str]]:
-    """Gives the comparison, and the changed modules that load on neither side."""
+) -> tuple[Comparison, str | None]:
+    """Gives the comparison, and a sentence on what it cannot show because main does not load."""
     touched.candidate.validate()
     refuse_cycles(touched.candidate, candidate.changed)
     intent = candidate.intent if touched.name == candidate.aimed_at else None
@@ -210,10 +209,13 @@ def _compare(
         quick=session.options.quick,
         resumed=opened.resumed,
     )
-    with Harness(session, touched.evals) as harness:
+    before, after = candidate.configs
+    # Main needs a service that the candidate is the first to declare, or it could never be scored.
+    for_main = before.model_copy(update={"services": after.services | before.services})
+    with Harness(session, touched.evals, for_main) as harness:
         runners: dict[Side, Runner] = {
             "main": harness.runner(touched.main),
-            "candidate": harness.runner(touched.candidate, candidate.configs[1].engine),
+            "candidate": harness.runner(touched.candidate, after),
         }
         make_suite = Suite.replaced if touched.evals_approved else Suite.extended
         suite = make_suite(touched.main, touched.candidate, [*runners.values()])
@@ -238,7 +240,14 @@ def with_comparisons(verdict: Verdict, diff: DiffCheck, comparisons: dict[str, C
             prefix = f"{touched.name}: " if len(diff.touched) > 1 else ""
             found = _reasons_against(touched, comparison, approved=bool(verdict.approved or verdict.rollback))
             reasons += [replace(reason, message=prefix + reason.message) for reason in found]
-    return replace(verdict, blueprints=comparisons).because(*reasons)
+    return replace(verdict, blueprints=comparisons, unaffected=unaffected(diff.touched, comparisons)).because(
+        *reasons
+    )
+
+
+def unaffected(touched: Iterable[Touched], comparisons: dict[str, Comparison]) -> list[str]:
+    altered = {name for name, comparison in comparisons.items() if comparison.altered}
+    return [each.name for each in touched if not each.owns_a_change and each.name not in altered]
 
 
 def _reasons_against(touched: Touched, comparison: Comparison, *, approved: bool) -> list[Reason]:

@@ -88,7 +88,9 @@ def run_holdout(session: Session, commit: str, main: Blueprint) -> HoldoutRun:
             "Remove each from one of the two sets.",
         )
     model = main.spec.model or session.engine.default_model
-    graded_by = main.files(layout.HOLDOUT) | main.files(layout.SCORERS) | main.runtime_in(main.snapshot)
+    graded_by = (
+        main.files(layout.HOLDOUT) | main.files(layout.SCORERS) | main.outside_case_files | main.runtime
+    )
     scoring = main.settings.model_dump(include={"scorer", "rubric", "columns"})
     key = key_of(graded_by.digest(), scoring, model, *sorted(known))
     scores = recorded_scores(session.project, main.name)

@@ -15,7 +15,6 @@ from selfrelease.audit.messages import trailers_of
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
-from selfrelease.core.errors import InputError
 from selfrelease.git.objects import ABSENT
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot, is_within
@@ -50,7 +49,12 @@ class Step:
 
     @property
     def blueprints(self) -> list[str]:
-        return self.header.touched if self.header else []
+        """Those that it gave a new version."""
+        return (
+            [name for name in self.header.touched if name not in self.header.unaffected]
+            if self.header
+            else []
+        )
 
     @property
     def is_rollback(self) -> bool:
@@ -90,7 +94,7 @@ def release_records(project: Project) -> Records:
 def owned_by(names: Iterable[str], *snapshots: Snapshot) -> Callable[[str], bool]:
     """Tells whether one of these blueprints owns a path in one of these trees. Intents do not count."""
     owners = [Blueprint(name, snapshot) for name in names for snapshot in snapshots]
-    readable = list(filter(_has_readable_settings, owners))
+    readable = [each for each in owners if each.has_readable_settings]
     return lambda path: (
         not layout.is_in_intents(path)
         and (
@@ -186,18 +190,21 @@ class Lineage:
         """Tells whether a blueprint's return to this release sets a file back.
 
         Of the files that it has come to include since, it sets back only those that its releases changed.
-        The others may be anybody's.
+        The others may be anybody's. If a release changed only others, it sets those back.
         """
         then, now = (owned_by([blueprint], self.snapshot(each)) for each in (step.commit, main))
-        released = {path for each in self.after(step) if blueprint in each.blueprints for path in each.paths}
-        return lambda path: then(path) or (path in released and now(path))
-
-
-def _has_readable_settings(blueprint: Blueprint) -> bool:
-    try:
-        return bool(blueprint.settings)
-    except InputError:  # that may be what is to be rolled back
-        return False
+        releases = [each for each in self.after(step) if blueprint in each.blueprints]
+        released = {path for each in releases for path in each.paths}
+        by_others = (
+            each for each in releases if each.blueprints == [blueprint] and not any(map(now, each.paths))
+        )
+        seen = {
+            path
+            for each in by_others
+            for path in each.paths
+            if path != layout.CONFIG and not layout.locate(path)
+        }
+        return lambda path: then(path) or (path in released and now(path)) or path in seen
 
 
 def _steps(repository: Repository, tip: str, records: Records) -> list[Step]:

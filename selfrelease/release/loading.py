@@ -7,7 +7,7 @@ from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.functions import function_names, function_path
 from selfrelease.core.errors import InputError, OutageError
-from selfrelease.core.text import clip
+from selfrelease.core.text import clip, some_of
 from selfrelease.core.trial import Failure, Side, Trial
 from selfrelease.runner.blame import network_fault
 from selfrelease.runner.runner import Runner
@@ -20,24 +20,29 @@ ALL_MODULES = "the modules"
 class LoadProblems(NamedTuple):
     new: list[str]
     """Those that the candidate brings."""
-    untested: list[str]
-    """Those of modules that it changes, and that main has too."""
+    untested: str | None = None
+    """A sentence on those of main's that keep the change from being tested."""
 
 
 def load_problems(runners: Mapping[Side, Runner], changed: Collection[str], evals: Blueprint) -> LoadProblems:
     """All are imported, not only the changed ones, since a change can break whatever imports it."""
+    scrub = runners["main"].session.scrubber.scrub
+    if problem := runners["main"].packages_problem:
+        return LoadProblems([], scrub(f"Main does not run, as {problem.rstrip('.')}."))
+    if problem := runners["candidate"].packages_problem:
+        return LoadProblems([scrub(problem)])
     candidate = runners["candidate"].blueprint
     known = function_names(runners["main"].blueprint)
     # An agent that has cases is loaded by them.
     with_entry = not any("input" in case.fields for case in [*evals.cases, *candidate.cases])
     after = _problems(runners["candidate"], _targets(candidate, known, with_entry), evals)
     if not after:
-        return LoadProblems([], [])
+        return LoadProblems([])
     before = _problems(runners["main"], _targets(runners["main"].blueprint, known, with_entry), evals)
 
     def said(module: str) -> str:
-        words = "it does not load or fit its descriptor" if evals.settings.is_private else after[module]
-        return f"{module}: {clip(runners['main'].session.scrubber.scrub(words), MAX_PROBLEM_CHARACTERS)}"
+        words = "it does not load or fit its descriptor" if evals.is_private else after[module]
+        return f"{module}: {clip(scrub(words), MAX_PROBLEM_CHARACTERS)}"
 
     def is_changed(module: str) -> bool:
         return module == ALL_MODULES or any(
@@ -50,9 +55,10 @@ def load_problems(runners: Mapping[Side, Runner], changed: Collection[str], eval
         for module in after.keys() & before
         if after[module] == before[module] or not is_changed(module)
     }
+    untested = [said(module) for module in after if module in same and is_changed(module)]
     return LoadProblems(
-        new=[said(module) for module in after if module not in same],
-        untested=[said(module) for module in after if module in same and is_changed(module)],
+        [said(module) for module in after if module not in same],
+        f"It changes code that does not load on main either: {some_of(untested)}" if untested else None,
     )
 
 

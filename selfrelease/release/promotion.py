@@ -56,7 +56,12 @@ def _plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpda
     """Writes the commits, and moves nothing."""
     repository, updates = candidate.project.repository, []
     if verdict.moves_main:
-        verdict = replace(verdict, releases=[_next_tag(repository, name) for name in verdict.touched])
+        verdict = replace(
+            verdict,
+            releases=[
+                _next_tag(repository, name) for name in verdict.touched if name not in verdict.unaffected
+            ],
+        )
         up_to_date = repository.is_ancestor(candidate.base, candidate.commit)
         parents = [candidate.commit] if up_to_date else [candidate.base, candidate.commit]
         release = write_commit(repository, candidate.tree, parents, release_message(verdict))

@@ -77,7 +77,7 @@ def from_worktree(project: Project, edits: WorkingCopy, intent: Intent, blueprin
     changed = proposed.changed_from(before)
     if not changed:
         outside = edits.files.outside
-        unowned = f"No blueprint owns {some_of(outside)}: see `include` in evals/gate.yaml."
+        unowned = f"No blueprint owns {some_of(outside)}: use --scope, or `include` in evals/gate.yaml."
         fixes = " ".join([*edits.files.omissions(), *([unowned] if outside else [])])
         raise InputError("There are no edits to propose", fixes or "Change a file of a blueprint first.")
     both = before | proposed
@@ -91,7 +91,7 @@ def from_worktree(project: Project, edits: WorkingCopy, intent: Intent, blueprin
 def notes_to_commit(session: Session, main: Blueprint, notes: Mapping[str, str]) -> dict[str, str]:
     """A proposer's notes, scrubbed. Those that may quote live data stay in this clone, and leave a hash."""
     scrubbed = {path: session.scrubber.scrub(text) for path, text in notes.items()}
-    if not main.settings.is_private:
+    if not main.is_private:
         return scrubbed
     hashes = {
         path: hashlib.sha256(text.encode(errors="replace")).hexdigest() for path, text in scrubbed.items()

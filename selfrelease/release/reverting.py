@@ -82,8 +82,8 @@ def _reverted(
     theirs, base, ours = (side.read(path) if path in side else None for side in (before, after, now))
     between = (now.repository.blobs([blob])[0] if blob else None for blob in dict.fromkeys(since))
     name, inner = layout.locate(path) or ("", "")
-    if _holds_cases(inner):
-        merged = _reverted_cases(path, (base, ours, theirs), between, Blueprint(name, now))
+    if judged := Blueprint(name, now) if _holds_cases(inner) else _judged_by(path, now):
+        merged = _reverted_cases(path, (base, ours, theirs), between, judged)
     else:
         merge = merge_list if inner == layout.ROUTING else merge_text
         if merge is merge_text and None in (base, ours, theirs, *since):
@@ -101,7 +101,19 @@ def _reverted(
 
 
 def _holds_cases(inner_path: str) -> bool:
-    return any(is_within(inner_path, folder) for folder in CASE_FOLDERS) and is_case_file(inner_path)
+    return (
+        any(is_within(inner_path, folder) for folder in CASE_FOLDERS)
+        and is_case_file(inner_path)
+        and inner_path != layout.SEALED_IDS
+    )
+
+
+def _judged_by(path: str, now: Snapshot) -> Blueprint | None:
+    """The blueprint whose `cases` names this file."""
+    blueprints = (Blueprint(name, now) for name in layout.blueprints_in(now.entries))
+    return next(
+        (each for each in blueprints if each.has_readable_settings and each.names_as_cases(path)), None
+    )
 
 
 def _reverted_cases(

@@ -14,6 +14,7 @@ from selfrelease.decision.verdict import Verdict
 from selfrelease.git.objects import write_commit, write_tree
 from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
+from selfrelease.release.gate import unaffected
 from selfrelease.release.lineage import Lineage, Step, blueprint_of, release_records
 from selfrelease.release.main_history import forget_history
 from selfrelease.release.promotion import apply
@@ -93,6 +94,7 @@ def rollback(project: Project, request: Request, options: Options, progress: Pro
     with Session(project, options, progress) as session:
         if plan.never_run and not is_skipped:
             verdict = tested(session, candidate, verdict, plan.never_run)
+        verdict = replace(verdict, unaffected=unaffected(plan.touched, verdict.blueprints))
         ending = (
             hold_for_test(lineage, release, verdict) if verdict.reasons else Ending(apply(candidate, verdict))
         )

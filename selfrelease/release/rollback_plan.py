@@ -13,10 +13,11 @@ from selfrelease.core.errors import InputError
 from selfrelease.core.trial import SIDES
 from selfrelease.decision.rollback import Rollback
 from selfrelease.git.objects import write_tree
+from selfrelease.git.snapshot import Snapshot
 from selfrelease.llm.parsing import parse_python
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import Touched
-from selfrelease.release.engine_change import engine_changes
+from selfrelease.release.engine_change import runs_on_other_settings
 from selfrelease.release.lineage import Lineage, Shift, Step, blueprint_of, owned_by
 from selfrelease.release.reverting import files_as_of, files_without
 
@@ -38,7 +39,9 @@ def plan_rollback(lineage: Lineage, release: Step, to: str | None) -> Plan:
     else:
         files, shift, likeliest = files_without(lineage, release), lineage.undoing(release), release.base
     tree = write_tree(files)
-    touched = list(_touched(_change(lineage, lineage.tip, tree)))
+    touched = list(
+        _touched(_change(lineage, lineage.tip, tree), [blueprint_of(to)] if to else release.blueprints)
+    )
     never_run = [each for each in touched if not _had_before(lineage, each.candidate, tree, likeliest)]
     gains = {each.name: _gains(lineage, shift, each.name, None if to else release) for each in touched}
     rollback = Rollback(
@@ -66,20 +69,34 @@ def _change(lineage: Lineage, base: str, tree: str) -> Candidate:
     return Candidate(lineage.project, "rollback", tree, base, tree, mode="rollback")
 
 
-def _touched(change: Candidate) -> Iterator[Touched]:
+def _touched(change: Candidate, released: list[str]) -> Iterator[Touched]:
     """A rollback needs no approval, so the evals/ that it leaves judge both sides."""
+    changes_outside = not all(map(layout.locate, change.changed))
     for name in sorted({*blueprint_names(change.before), *blueprint_names(change.after)}):
         main, result = Blueprint(name, change.before), Blueprint(name, change.after)
         is_own = owned_by([name], change.before, change.after)
-        if any(map(is_own, change.changed)) or _runs_on_another_engine(change, result):
+        owns_a_change = any(map(is_own, change.changed)) or _runs_on_another_engine(change, result)
+        if owns_a_change or _seen_by(main) != _seen_by(result):
+            evals = [(side.files(layout.EVALS) | _outside_cases(side)).entries for side in (main, result)]
             yield Touched(
-                main, result, main.files(layout.EVALS).entries != result.files(layout.EVALS).entries
+                main, result, evals[0] != evals[1], owns_a_change or (name in released and changes_outside)
             )
+
+
+def _outside_cases(blueprint: Blueprint) -> Snapshot:
+    return blueprint.outside_case_files if blueprint.has_readable_settings else blueprint.files(layout.CASES)
+
+
+def _seen_by(blueprint: Blueprint) -> str | None:
+    """A hash of the whole tree, for a blueprint that sees it."""
+    return (
+        blueprint.runtime.digest() if blueprint.has_readable_settings and blueprint.reaches_outside else None
+    )
 
 
 def _runs_on_another_engine(change: Candidate, blueprint: Blueprint) -> bool:
     try:
-        return bool(engine_changes(change, blueprint))
+        return runs_on_other_settings(change, blueprint)
     except InputError:
         return True
 
@@ -96,7 +113,8 @@ def _had_before(lineage: Lineage, blueprint: Blueprint, tree: str, likeliest: st
         if step.record and step.record.content_of(name, side) == content
     ]
     return any(
-        Blueprint(name, lineage.snapshot(commit)).content_key == content
+        (then := Blueprint(name, lineage.snapshot(commit))).content_key == content
+        and _seen_by(then) == _seen_by(blueprint)
         and not _runs_on_another_engine(_change(lineage, commit, tree), blueprint)
         for commit in dict.fromkeys([likeliest, *recorded])
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.project import USUAL_MAINS
+from selfrelease.blueprint.project import USUAL_MAINS, default_branch
 from selfrelease.blueprint.selection import Selection
 from selfrelease.blueprint.templates import config_file
 from selfrelease.core.errors import InputError
@@ -33,7 +33,9 @@ def add_blueprint(
         raise InputError(f"{folder} exists already", "Name another blueprint: `selfrelease init NAME`.")
     new = {f"{folder}/{path}": content for path, content in files.items()}
     if not (repository.folder / layout.CONFIG).exists():
-        main = next((each for each in USUAL_MAINS if repository.branch_tip(each)), branch)
+        main = default_branch(repository) or next(
+            (each for each in USUAL_MAINS if repository.branch_tip(each)), branch
+        )
         new[layout.CONFIG] = config_file(main)
     written = store_files(repository, new)
     others, taken = (

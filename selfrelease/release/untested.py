@@ -1,6 +1,5 @@
 """The ways in which what this clone runs can differ from what would ship. Each holds the gate."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from selfrelease.git.resolved import unresolved
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import DiffCheck, Touched
 from selfrelease.release.engine_change import overridden_changes
+from selfrelease.runner.variables import SandboxVariables
 
 
 def reasons_not_to_run(candidate: Candidate, diff: DiffCheck, model_flag: str | None) -> Iterator[Reason]:
@@ -35,18 +35,22 @@ def without_unfair_discard(verdict: Verdict, candidate: Candidate, diff: DiffChe
         Reason("untested", cause)
         for each in diff.touched
         if each.name in verdict.blueprints
-        for cause in _withheld_from(each, verdict.blueprints[each.name], left_out)
+        for cause in _withheld_from(each, verdict.blueprints[each.name], left_out, candidate)
     ]
     holds = [reason for reason in verdict.reasons if OUTCOME_OF[reason.code] == "hold"]
     return replace(verdict, reasons=holds).because(*causes) if causes else verdict
 
 
-def _withheld_from(touched: Touched, comparison: Comparison, left_out: list[str]) -> Iterator[str]:
+def _withheld_from(
+    touched: Touched, comparison: Comparison, left_out: list[str], candidate: Candidate
+) -> Iterator[str]:
     trials = (trial for case in comparison.flips.regressed for trial in case.evidence.trials)
     errors = " ".join([*comparison.load_errors, *{trial.error for trial in trials if trial.error}])
     if not errors:
         return
-    if unset := [name for name in touched.evals.settings.env if name not in os.environ]:
+    if unset := SandboxVariables(
+        candidate.configs[1], candidate.project.variables, touched.evals.settings.env
+    ).unset:
         yield f"The candidate fails while {some_of(unset)}, which `env` names, is not set. Set it."
     # The errors of live trials have no words, so there the change must name the file.
     words = set(re.findall(r"[\w-]+", touched.added_text if comparison.private else errors))

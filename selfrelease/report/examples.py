@@ -73,7 +73,8 @@ def _answer(trial: Trial | None) -> Answer:
 
 def _shown(call: Call) -> dict[str, str]:
     values = {
-        "request": as_text(call.request),
+        "service": "" if call.is_to_a_model else call.path,
+        "request": as_text(call.request or ""),
         "tool results": "\n".join(call.tool_results),
         "reasoning": call.reasoning,
         "reply": call.reply,

@@ -164,9 +164,7 @@ def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
 
 
 def refusal_line(refusal: RefusalCount) -> str:
-    return (
-        f"The provider refused {counted(refusal.calls, 'request')} with {refusal.status}: {refusal.message}"
-    )
+    return f"The service refused {counted(refusal.calls, 'request')} with {refusal.status}: {refusal.message}"
 
 
 def losses_in(comparison: Comparison, verdict: Verdict) -> dict[str, list[CaseTrials]]:

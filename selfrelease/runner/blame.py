@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from selfrelease.core.errors import SelfreleaseError
 from selfrelease.core.trial import Failure, Fault, Trial
+from selfrelease.proxy.services import how_to_declare
 from selfrelease.proxy.upstream import RefusalOutageError
+from selfrelease.runner.mocks import MockError
 
 REFUSED = "every request is refused"
 TOOL_ERROR = "Error: "
@@ -17,7 +19,7 @@ _NO_CONNECTION = re.compile(
     r"\b(\w*Connect(ion)?(Error|Timeout)|Connection(Refused|Reset)Error|ClientConnectorError|gaierror"
     r"|RemoteDisconnected|RemoteProtocolError|ReadTimeout|APITimeoutError|urlopen error"
     r"|ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH"
-    r"|Network is unreachable|fetch failed|Could not resolve host)\b"
+    r"|Network is unreachable|fetch failed|Could not resolve host|CERTIFICATE_VERIFY_FAILED)\b"
 )
 _SERVICE_DOWN = re.compile(
     r"\b(HTTP|status|error|code)\W+(\w+\W+)?(401|429|500|502|503|504|529)\b"
@@ -43,8 +45,20 @@ class TrialError(NamedTuple):
 
 
 def outage_fault(error: SelfreleaseError) -> Fault:
-    message = REFUSED if isinstance(error, RefusalOutageError) else "a model call was not answered"
+    if isinstance(error, MockError):
+        return Fault("scorer", "a mock gave no reply", str(error))
+    message = REFUSED if isinstance(error, RefusalOutageError) else "a call was not answered"
     return Fault("infrastructure", message, str(error))
+
+
+def undeclared_fault(trial: Trial) -> Fault | None:
+    """For a trial that failed: the call that we refused may be why."""
+    return Fault("infrastructure", how_to_declare(trial.undeclared)) if trial.undeclared else None
+
+
+def is_cut_off(trial: Trial) -> bool:
+    """Whether its errors say that it could not connect to something."""
+    return any(map(_NO_CONNECTION.search, _error_texts(trial)))
 
 
 def network_fault(trial: Trial) -> Fault | None:
@@ -76,7 +90,7 @@ def error_of(trial: Trial, unset_variables: list[str]) -> TrialError | None:
         words = f"{unset_variables[0]}, which `env` in evals/gate.yaml names, is not set"
         return TrialError(words, words, lacking=True)
     if refusals := trial.refusals:
-        kind = f"the provider refused a request with {refusals[-1].status}"
+        kind = f"a service refused a request with {refusals[-1].status}"
         return TrialError(kind, f"{kind} ({refusals[-1].message})", refusals[-1].unknown_model)
     if failure and not _is_failed_assertion(failure):
         message = (

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -13,12 +14,17 @@ from typing import Protocol
 
 from selfrelease.blueprint.settings import GateSettings
 from selfrelease.core.keys import key_of
+from selfrelease.environments.install import Install
+from selfrelease.environments.node import MODULES
+from selfrelease.environments.store import Environments, Packages
 from selfrelease.git.snapshot import Contents, write_contents
+from selfrelease.proxy.certificates import trusted_certificates
 from selfrelease.proxy.server import ProxyServer
 from selfrelease.sandbox.backends import Backend
 from selfrelease.sandbox.interpreter import Interpreter, files_fingerprint
 from selfrelease.sandbox.job_result import JobResult
-from selfrelease.sandbox.sandbox import Sandbox, SandboxSpec
+from selfrelease.sandbox.sandbox import Sandbox
+from selfrelease.sandbox.spec import SandboxSpec, VirtualEnvironment
 from selfrelease.sandbox.worker.wire import Message
 
 
@@ -27,9 +33,13 @@ class RunSpec:
     """How to run a tree, on whatever machine."""
 
     import_roots: tuple[str, ...]
+    workdir: str
     variables: dict[str, str]
+    listeners: dict[str, dict[str, str]]
+    installs: tuple[Install, ...]
+    packages_are_mains: bool
     preload: tuple[str, ...]
-    program: str | None
+    programs: tuple[str, ...]
     jobs: int
     settings: GateSettings
 
@@ -42,7 +52,7 @@ class Executor(Protocol):
     def run(
         self, subject: Message, jobs: Sequence[Message], proxy_for: Callable[[int], ProxyServer]
     ) -> Iterator[JobResult]:
-        """One result for each job, in order. A job gets a proxy when it first calls a model."""
+        """One result for each job, in order. A job gets a proxy when it first calls a service."""
 
     def close(self) -> None: ...
 
@@ -55,14 +65,11 @@ class LocalExecutor:
     contents: Callable[[], Contents]
     backend: Backend
     interpreter: Interpreter
-    hidden: tuple[Path, ...] = ()
-    packages: dict[str, Path] = field(default_factory=dict)
+    environments: Environments
+    borrowed: dict[str, Path] = field(default_factory=dict)
     """Folders of this machine, by their place in the tree."""
 
     def __post_init__(self) -> None:
-        program = self.spec.program
-        found = shutil.which(program) if program and ("/" not in program or os.path.isabs(program)) else None
-        self._programs = (Path(found),) if found else ()
         self._lock = threading.Lock()
         self._resources = contextlib.ExitStack()
         self._sandbox: Sandbox | None = None
@@ -70,8 +77,11 @@ class LocalExecutor:
     @cached_property
     def fingerprint(self) -> str:
         programs = [(str(path), path.stat().st_mtime_ns) for path in self._programs]
-        packages = files_fingerprint(self.packages.values())
-        return key_of(self.backend, self.interpreter.fingerprint, programs, packages)
+        folders = self._packages.folders
+        python = None if self._packages.venv else self.interpreter.fingerprint
+        return key_of(
+            self.backend, python, programs, files_fingerprint(self.borrowed.values()), list(map(str, folders))
+        )
 
     def run(
         self, subject: Message, jobs: Sequence[Message], proxy_for: Callable[[int], ProxyServer]
@@ -82,34 +92,68 @@ class LocalExecutor:
         with self._lock:
             self._resources.close()
 
+    @cached_property
+    def _packages(self) -> Packages:
+        return self.environments.packages(self.spec.installs, self.interpreter, self.backend)
+
+    @cached_property
+    def _programs(self) -> tuple[Path, ...]:
+        """Those of this machine. One that a lock file has dropped must not be found here instead."""
+        names = [*self.spec.programs, *(["node"] if self.borrowed or self._packages.links else [])]
+        found = (
+            shutil.which(name) for name in dict.fromkeys(names) if "/" not in name or os.path.isabs(name)
+        )
+        paths = [Path(path) for path in found if path]
+        return tuple(path for path in paths if not (self._packages.venv and _is_a_python_script(path)))
+
     def _started(self) -> Sandbox:
         with self._lock:
             if self._sandbox is None:
                 tree = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="selfrelease-")))
-                # Folders and our own links come first, so that none is made through a link of the tree's.
-                (tree / self.spec.import_roots[0]).mkdir(parents=True)
-                for place, packages in self.packages.items():
-                    (tree / place).parent.mkdir(parents=True, exist_ok=True)
-                    (tree / place).symlink_to(packages)
-                write_contents(self.contents(), tree)
+                self._write(tree)
                 sandbox = Sandbox(self._sandbox_spec(tree))
                 self._sandbox = self._resources.enter_context(contextlib.closing(sandbox))
             return self._sandbox
 
+    def _write(self, tree: Path) -> None:
+        """Every folder comes first and every link last, so that nothing is made through a link."""
+        links = {place: str(folder) for place, folder in self.borrowed.items()} | self._packages.links
+        inside_links = tuple(f"{place}/" for place in links)
+        files = {
+            path: file for path, file in self.contents().items() if not f"{path}/".startswith(inside_links)
+        }
+        for folder in (self.spec.import_roots[0], *map(os.path.dirname, links)):
+            (tree / folder).mkdir(parents=True, exist_ok=True)
+        write_contents(files, tree)
+        for place, target in links.items():
+            (tree / place).symlink_to(target, target_is_directory=True)
+
     def _sandbox_spec(self, tree: Path) -> SandboxSpec:
-        spec, settings = self.spec, self.spec.settings
+        spec, settings, packages = self.spec, self.spec.settings, self._packages
         return SandboxSpec(
             backend=self.backend,
-            interpreter=self.interpreter,
+            interpreter=packages.python or self.interpreter,
             tree=tree,
             import_roots=spec.import_roots,
+            workdir=spec.workdir,
+            venv=VirtualEnvironment(packages.venv, spec.packages_are_mains) if packages.venv else None,
             programs=self._programs,
-            readable=tuple(self.packages.values()),
-            hidden=self.hidden,
+            program_folders=tuple(
+                f"{folder}/{MODULES}/.bin" for folder in dict.fromkeys([spec.workdir, "."])
+            ),
+            readable=(*self.borrowed.values(), *packages.folders),
+            hidden=self.environments.hidden,
             environment=spec.variables,
+            listeners=spec.listeners,
+            certificates=trusted_certificates(with_public_ones=settings.network),
             preload=spec.preload,
             memory_mb=settings.memory_mb,
             isolation=settings.isolation,
             network=settings.network,
             idle_servers=spec.jobs,
         )
+
+
+def _is_a_python_script(program: Path) -> bool:
+    with program.open("rb") as file:
+        return bool(re.match(rb"#!.*python", file.read(1000)))

@@ -10,30 +10,48 @@ from typing import Self
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.settings import Config
 from selfrelease.core.errors import BudgetError, InputError, OutageError
-from selfrelease.core.text import counted
+from selfrelease.core.text import counted, some_of
 from selfrelease.core.trial import Sample, Trial
 from selfrelease.core.trial_log import TrialWriter
-from selfrelease.llm.settings import EngineSettings
+from selfrelease.llm.replies import Reply
+from selfrelease.llm.request import Request
+from selfrelease.proxy.proxy import ProxySettings
 from selfrelease.proxy.replay import Replay
-from selfrelease.runner.blame import network_fault
+from selfrelease.runner import mocks
+from selfrelease.runner.blame import network_fault, undeclared_fault
 from selfrelease.runner.pool import Pace
-from selfrelease.runner.runner import Runner
+from selfrelease.runner.runner import Job, Runner
 from selfrelease.runner.runtime import Runtime
 from selfrelease.runner.session import Session
 from selfrelease.runner.subjects import by_subject
+from selfrelease.runner.variables import SandboxVariables
 from selfrelease.sandbox.worker.wire import Message
 from selfrelease.scoring.critic import Critic
 from selfrelease.scoring.scorer import CRITIC, Scorer
 
 
 class Harness:
-    def __init__(self, session: Session, evals: Blueprint) -> None:
-        """`evals` is the eval config: the copy of the blueprint whose evals/ are in force."""
-        self.session, self.evals = session, evals
+    def __init__(self, session: Session, evals: Blueprint, config: Config | None = None) -> None:
+        """`evals` is the eval config: the copy of the blueprint whose evals/ are in force.
+
+        `config` is by default main's selfrelease.yaml.
+        """
+        self.session, self.evals, self._config = session, evals, config or session.project.config
         self.runtime = Runtime.of(session, evals)
+        self.unset_variables = self._variables(self._config).unset
+        if self.unset_variables:
+            names = some_of(self.unset_variables, 10)
+            session.warn_once(
+                f"`env` of {evals.name} names {names}, which is set neither in the shell nor in .env."
+            )
+        self._has_met_live_data = evals.settings.network
+        may_be_private = (
+            self._has_met_live_data or self._config.has_live_services
+        ) and not evals.settings.publish_live_data
         # A job uploads its cache, and other pull requests can read that.
-        on_disk = not (evals.settings.is_private and os.environ.get("GITHUB_ACTIONS"))
+        on_disk = not (may_be_private and os.environ.get("GITHUB_ACTIONS"))
         self._replay = Replay(
             session.cache, session.budget, session.scrubber, session.concurrency, on_disk=on_disk
         )
@@ -49,9 +67,27 @@ class Harness:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def runner(self, blueprint: Blueprint, engine: EngineSettings | None = None) -> Runner:
-        """It is closed with the harness, at the latest. `engine` is by default main's."""
-        runner = Runner(self.runtime, self._replay, blueprint, engine or self.session.engine.settings)
+    @property
+    def is_private(self) -> bool:
+        """Whether the trials so far may hold live data that must stay on this machine."""
+        return self._has_met_live_data and not self.evals.settings.publish_live_data
+
+    def runner(self, blueprint: Blueprint, config: Config | None = None) -> Runner:
+        """It builds the blueprint's packages if need be. It is closed with the harness, at the latest."""
+        session, settings, config = self.session, self.evals.settings, config or self._config
+        variables = self._variables(config)
+        proxy_settings = ProxySettings(
+            variables.services,
+            session.upstream,
+            self._call_mock,
+            self._replay,
+            session.scrubber,
+            session.budget,
+            settings.max_calls_per_case,
+            settings.network,
+        )
+        model = config.engine.model_for(None, session.options.model)
+        runner = Runner(self.runtime, blueprint, model, variables, proxy_settings)
         return self._resources.enter_context(contextlib.closing(runner))
 
     def trials(self, runner: Runner, cases: Sequence[Case], sample: Sample) -> list[Trial]:
@@ -82,7 +118,7 @@ class Harness:
 
     def pace(self, runners: Sequence[Runner], cases: Sequence[Case]) -> Pace:
         calls_models = self.calls_models(runners, cases)
-        waits = calls_models or self.evals.settings.network
+        waits = calls_models or self.evals.settings.network or self._config.has_live_services
         return Pace(self.session.jobs(calls_models=calls_models), in_batches=not waits)
 
     def calls_models(self, runners: Iterable[Runner], cases: Sequence[Case]) -> bool:
@@ -98,23 +134,33 @@ class Harness:
                 raise halt
             raise OutageError(f"{counted(len(faults), 'run')} could not be scored: {faults[0]}")
 
+    def _variables(self, config: Config) -> SandboxVariables:
+        variables = SandboxVariables(config, self.session.project.variables, self.evals.settings.env)
+        for name, value in (variables.keys | variables.passed).items():
+            self.session.scrubber.add(name, value)
+        return variables
+
     def _blamed(self, trial: Trial) -> Trial:
-        if (
-            self.evals.settings.network
-            and not (trial.passed or trial.fault)
-            and (fault := network_fault(trial))
-        ):
-            return replace(trial, fault=fault)
-        return trial
+        self._has_met_live_data |= any(call.api == "live" for call in trial.trace)
+        if trial.passed or trial.fault:
+            return trial
+        fault = undeclared_fault(trial) or (network_fault(trial) if self.evals.settings.network else None)
+        return replace(trial, fault=fault) if fault else trial
 
     def _call_python_scorer(self, name: str, case: str, job: Message, sample: Sample | None) -> Trial:
-        """It runs with the eval config's own code, so a candidate cannot change a helper that it imports."""
+        return self._blamed(
+            self._call_scorers({"kind": "scorer", "name": name}, (f"scoring {case}", job), sample)
+        )
+
+    def _call_mock(self, name: str, request: Request) -> Reply:
+        ran = self._call_scorers({"kind": "mock", "name": name}, (name, mocks.job_for(request)), None)
+        return mocks.reply_of(name, ran)
+
+    def _call_scorers(self, subject: Message, job: Job, sample: Sample | None) -> Trial:
+        """They have the eval config's code and packages, so a candidate cannot change what they import."""
         with self._lock:
             if self._scorers_runner is None:
                 self._scorers_runner = self.runner(self.evals)
                 sealed = self.evals.files(layout.HOLDOUT)
                 self._scorers = self.evals.files(layout.EVALS).where(lambda path: path not in sealed)
-        subject = {"kind": "scorer", "name": name}
-        return self._blamed(
-            self._scorers_runner.call(subject, (f"scoring {case}", job), sample, self._scorers)
-        )
+        return self._scorers_runner.call(subject, job, sample, self._scorers)

@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 1 << 20
 
 def is_in_a_public_log(blueprint: Blueprint) -> bool:
     """Whether this is a GitHub job, whose log and cache must not get the blueprint's live data."""
-    return blueprint.settings.is_private and bool(os.environ.get("GITHUB_ACTIONS"))
+    return blueprint.is_private and bool(os.environ.get("GITHUB_ACTIONS"))
 
 
 def printable(blueprint: Blueprint, text: str) -> str:
@@ -71,7 +71,7 @@ class LiveData:
 
     def add_trial(self, trial: Trial, given: Iterable[str] = ()) -> None:
         """Adds a private blueprint's trial, less what it echoes of the code and input it was `given`."""
-        if self._main.settings.is_private:
+        if self._main.is_private:
             self.add(texts_of(trial))
             self._given |= {text: _Text(text) for text in given if text not in self._given}
 
@@ -81,7 +81,7 @@ class LiveData:
 
     def label_without(self, label: str, trial: Trial) -> str:
         """A symptom label, less the words that are this trial's live data."""
-        if not self._main.settings.is_private:
+        if not self._main.is_private:
             return label
         quoted = self._quotations(_Text(label.upper()), map(unescaped, texts_of(trial)))
         words = {word for quotation, _ in quoted for word in words_in(quotation.casefold())}

@@ -18,7 +18,7 @@ class Readable:
 
     def withheld(self, blueprint: Blueprint) -> dict[str, list[Alarm]]:
         """The files that hold credentials, each with its alarms. The user is told of each once."""
-        files = blueprint.runtime_in(blueprint.snapshot)
+        files = blueprint.runtime
         keys = {path: (path, entry.blob) for path, entry in files.entries.items()}
         for path, content in files.read_many(path for path in keys if keys[path] not in self._alarms).items():
             self._alarms[keys[path]] = self._check.in_files({path: content})

@@ -9,62 +9,81 @@ from functools import cached_property
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
-from selfrelease.core.errors import InputError
+from selfrelease.blueprint.pytest_options import pytest_options
 from selfrelease.core.keys import key_of
 from selfrelease.core.trial import Failure, Fault, Sample, Trial
 from selfrelease.core.version import Version
+from selfrelease.environments.install import UnresolvableError
 from selfrelease.git.resolved import unresolved
 from selfrelease.git.snapshot import Snapshot
-from selfrelease.llm.settings import EngineSettings
-from selfrelease.proxy.proxy import Proxy
-from selfrelease.proxy.replay import Replay
+from selfrelease.proxy.proxy import Proxy, ProxySettings
 from selfrelease.runner import subjects
 from selfrelease.runner.blame import outage_fault
 from selfrelease.runner.executor import Executor, RunSpec
+from selfrelease.runner.libraries import SIGNS_OF_A_MODEL, mentioned, to_preload
 from selfrelease.runner.runtime import Runtime
 from selfrelease.runner.trial_cache import TrialCache
+from selfrelease.runner.variables import SandboxVariables
 from selfrelease.sandbox.job_result import JobResult
 from selfrelease.sandbox.worker.wire import Message
 
-SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
-WORTH_PRELOADING = ("openai",)
 LIMITS = {"timeout", "memory_mb", "isolation", "network", "max_calls_per_case"}
 NOTICEABLE_SECONDS = 0.05
-ATTEMPTS_WHEN_HELD_UP = 3
+ATTEMPTS_WHEN_DISTURBED = 3
+OF_THE_EVAL_CONFIG = ("scorer", "mock")
+"""The kinds of subject that are no part of the agent."""
 
 HELD_UP = Fault("infrastructure", "the agent's client timed out while the proxy retried or queued its call")
+BROKE_OFF = Fault("infrastructure", "a stream broke off after the agent had read a part of it")
 
 Job = tuple[str, Message]
 """A case's id, and what the sandbox gets of that case."""
-
-
-def mentioned(files: Snapshot, words: Sequence[str]) -> tuple[str, ...]:
-    """Those of the words that occur in the source code among the files."""
-    sources = files.read_many(path for path in files.entries if path.endswith(SOURCE_SUFFIXES)).values()
-    return tuple(word for word in words if any(word.encode() in text for text in sources))
 
 
 class Runner:
     """Runs one version of a blueprint. It may be used from many threads."""
 
     def __init__(
-        self, runtime: Runtime, replay: Replay, blueprint: Blueprint, engine: EngineSettings
+        self,
+        runtime: Runtime,
+        blueprint: Blueprint,
+        model: str | None,
+        variables: SandboxVariables,
+        proxy_settings: ProxySettings,
     ) -> None:
-        self._runtime, self._replay, self.blueprint = runtime, replay, blueprint
-        self.session, self._settings = runtime.session, runtime.evals.settings
-        self.files = runtime.evals.runtime_in(blueprint.snapshot)
-        self._model = engine.model_for(None, self.session.options.model)
-        self._upstream = self.session.upstream(engine.endpoint_for(None))
-        self._preload = mentioned(self.files, WORTH_PRELOADING)
-        self.calls_models = bool(self._preload) or blueprint.has(layout.SYSTEM_PROMPT)
+        self._runtime, self.blueprint, self._model = runtime, blueprint, model
+        self._variables, self._proxy_settings = variables, proxy_settings
+        evals = runtime.evals
+        self.session, self._settings = runtime.session, evals.settings
+        self.files = evals.runtime_in(blueprint.snapshot)
+        own_files = self.files.where(evals.owns)
+        self._preload = to_preload(own_files, self.files)
+        self.calls_models = blueprint.has(layout.SYSTEM_PROMPT) or bool(
+            self._preload or mentioned(own_files, SIGNS_OF_A_MODEL)
+        )
+        self.packages_problem: str | None = None
+        """Why its dependency files cannot be installed, if so. It then fails every case."""
+        try:
+            self._installs = runtime.installs(blueprint, self.files, variables) if blueprint.exists else ()
+        except UnresolvableError as error:
+            self._installs, self.packages_problem = (), f"its packages cannot be installed: {error}"
         self._executors: dict[Snapshot | None, Executor] = {}
         self._lock = threading.Lock()
 
     @cached_property
     def version(self) -> Version:
-        limits, endpoint = self._settings.model_dump(include=LIMITS), self._upstream.provider.endpoint.url
-        settings = key_of(limits, self._runtime.import_roots, endpoint, unresolved(self.files))
-        return Version(self.files.digest(), self._executor(None).fingerprint, self._model, settings)
+        evals, services = self._runtime.evals, self._variables.services
+        has_mocks = any(each.declared and each.declared.mock for each in services.all)
+        settings = key_of(
+            self._settings.model_dump(include=LIMITS),
+            self._import_roots,
+            services.fingerprint,
+            self._variables.settings,
+            has_mocks and evals.unsealed.digest(),
+            unresolved(self.files),
+        )
+        runtime = "" if self.packages_problem else self._executor(None).fingerprint
+        return Version(self.files.digest(), runtime, self._model, settings)
 
     def run(self, cases: Sequence[Case], sample: Sample | None, watching: str | None = None) -> list[Trial]:
         """With no sample, nothing is stored or replayed.
@@ -106,10 +125,11 @@ class Runner:
     def _run_cached(
         self, subject: Message, jobs: Sequence[Job], sample: Sample | None, tests: Snapshot | None
     ) -> list[Trial]:
-        if sample is None or self._settings.network:  # what the open network said may be out of date
+        # What the open network said may be out of date.
+        if sample is None or self._settings.network or not self._proxy_settings.replay.on_disk:
             self.session.count_runs(len(jobs), cached=0)
             return list(self._execute(subject, jobs, sample, tests))
-        common = (self.version.id, self._runtime.variables, tests and tests.digest(), subject)
+        common = (self.version.id, self._variables.passed, tests and tests.digest(), self._completed(subject))
         prefix = key_of("trial", *common, sample.gate, sample.name)
         keys = [key_of(prefix, case, repr(job)) for case, job in jobs]
         cache = TrialCache(self.session.cache, self.session.scrubber, keys)
@@ -138,21 +158,26 @@ class Runner:
         if halt := self.session.engine.halt:
             yield from (Trial(case, self.version.id, name, fault=outage_fault(halt)) for case, _ in jobs)
             return
+        if self.packages_problem:
+            failure = Failure("load", self.packages_problem)
+            yield from (Trial(case, self.version.id, name, failure=failure) for case, _ in jobs)
+            return
 
         def proxy_for(place: int) -> Proxy:
             """Asked again for a job that a cluster runs again, which must start from its first call."""
-            case, cap = jobs[place][0], self._settings.max_calls_per_case
-            proxies[place] = Proxy(self._upstream, self._replay, self.session.scrubber, sample, case, cap)
+            proxies[place] = Proxy(self._proxy_settings, sample, jobs[place][0])
             return proxies[place]
 
         # Each round gets fork servers of its own, so that no rerun shares what an import has drawn.
         servers = (sample and sample.round) or name
         executor = self._executor(files, for_tests=subject["kind"] == "tests")
-        results = executor.run({**subject, "sample": servers}, [job for _, job in jobs], proxy_for)
+        results = executor.run(
+            {**self._completed(subject), "sample": servers}, [job for _, job in jobs], proxy_for
+        )
         for place, result in enumerate(results):
             proxy = proxies.pop(place, None)
             trial = self._trial_of(jobs[place][0], name, result, proxy)
-            if trial.fault is HELD_UP and sample and attempt < ATTEMPTS_WHEN_HELD_UP:
+            if trial.fault in (HELD_UP, BROKE_OFF) and sample and attempt < ATTEMPTS_WHEN_DISTURBED:
                 # The replies are stored by now, and a replay takes only as long as the provider did.
                 [trial] = self._execute(subject, [jobs[place]], sample, files, attempt + 1)
             elif proxy and subject["kind"] == "scorer" and (trial.failure or trial.met_a_bad_spell):
@@ -170,11 +195,13 @@ class Runner:
             seconds = max(seconds - proxy.held_up, 0)
             if proxy.outage:
                 fault = outage_fault(proxy.outage)
+            elif proxy.broke_off:
+                fault = BROKE_OFF
             elif proxy.abandoned and proxy.held_up > NOTICEABLE_SECONDS:
                 fault = HELD_UP
             elif proxy.over_cap:
                 cap = self._settings.max_calls_per_case
-                failure = Failure("calls", f"made more than {cap} model calls (max_calls_per_case)")
+                failure = Failure("calls", f"made more than {cap} calls (max_calls_per_case)")
         return Trial(
             case,
             self.version.id,
@@ -185,6 +212,7 @@ class Runner:
             printed=result.printed,
             trace=tuple(proxy.trace) if proxy else (),
             abandoned=bool(proxy and proxy.abandoned),
+            undeclared=tuple(proxy.undeclared) if proxy else (),
             tokens=sum(call.tokens for call in proxy.trace) if proxy else 0,
             seconds=round(seconds, 6),
             fault=fault,
@@ -199,27 +227,46 @@ class Runner:
     def _agent(self) -> subjects.Subject:
         return subjects.agent_subject(self.blueprint, self._model)
 
+    def _completed(self, subject: Message) -> Message:
+        """With the agent's companions, and for tests with the eval config's pytest options."""
+        if subject["kind"] in OF_THE_EVAL_CONFIG:
+            return subject
+        companions = {
+            name: each.model_dump() for name, each in self.blueprint.readable_spec.companions.items()
+        }
+        options = {"options": self._pytest_options} if subject["kind"] == "tests" else {}
+        return {"companions": companions, **options, **subject}
+
+    @cached_property
+    def _pytest_options(self) -> list[str]:
+        return pytest_options(self._runtime.evals.snapshot, self._runtime.evals.workdir)
+
+    @cached_property
+    def _import_roots(self) -> tuple[str, ...]:
+        workdir = filter(None, [self.blueprint.readable_spec.workdir])
+        own = (package.import_root for install in self._installs for package in install.own_packages)
+        return tuple(dict.fromkeys([self.blueprint.folder, *self._settings.pythonpath, *own, *workdir]))
+
     def _executor(self, evals: Snapshot | None, *, for_tests: bool = False) -> Executor:
         """`evals` are tests or scorers. A tree that holds them holds answers, so it stays on this machine."""
         with self._lock:
             if evals not in self._executors:
+                own, variables = self.blueprint.readable_spec, self._variables
+                model = {"SELFRELEASE_MODEL": self._model} if self._model else {}
                 spec = RunSpec(
-                    self._runtime.import_roots,
-                    {
-                        **({"SELFRELEASE_MODEL": self._model} if self._model else {}),
-                        **self._runtime.variables,
-                    },
-                    (*self._preload, *(["pytest"] if for_tests else [])),
-                    self._program(),
-                    self.session.jobs(calls_models=self.calls_models),
-                    self._settings,
+                    import_roots=self._import_roots,
+                    workdir=self.blueprint.folder if evals and not for_tests else self.blueprint.workdir,
+                    variables=model | variables.values(own.environment),
+                    listeners=variables.listeners(own.environment),
+                    installs=self._installs,
+                    packages_are_mains=self._runtime.has_mains_packages(self.blueprint),
+                    preload=(*self._preload, *(["pytest"] if for_tests else [])),
+                    programs=tuple(line[0] for line in own.command_lines),
+                    jobs=self.session.jobs(calls_models=self.calls_models),
+                    settings=self._settings,
                 )
                 files = self.files | evals if evals else self.files
-                self._executors[evals] = self._runtime.executor(spec, files, may_travel=evals is None)
+                self._executors[evals] = self._runtime.executor(
+                    spec, files, variables, may_travel=evals is None
+                )
             return self._executors[evals]
-
-    def _program(self) -> str | None:
-        try:
-            return (self.blueprint.spec.command or [""])[0] or None
-        except InputError:
-            return None

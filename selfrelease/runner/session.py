@@ -16,10 +16,12 @@ from selfrelease.blueprint.project import Project
 from selfrelease.core.cache import Cache
 from selfrelease.core.errors import InputError, SelfreleaseError
 from selfrelease.decision.verdict import Usage
+from selfrelease.environments.store import Environments
 from selfrelease.llm.budget import Budget
+from selfrelease.llm.endpoint import Endpoint
 from selfrelease.llm.engine import Engine
-from selfrelease.llm.provider import Endpoint
 from selfrelease.proxy.concurrency import Concurrency
+from selfrelease.proxy.services import Service
 from selfrelease.proxy.upstream import Upstream
 from selfrelease.runner.pool import Pace, work_through
 from selfrelease.runner.progress import Progress
@@ -57,10 +59,16 @@ class Session:
         self.credentials = CredentialCheck(project.repository, project.secret_variables)
         self.readable = Readable(self.credentials, self.progress)
         self.engine = Engine(
-            project.config.engine, self.budget, options.model, self.scrubber, self.credentials.holds_one
+            project.config.engine,
+            self.budget,
+            options.model,
+            self.scrubber,
+            self.credentials.holds_one,
+            project.variables,
         )
         self.cache = Cache(project.cache_folder, project.config.cache_mb, self.progress.warn)
-        self._upstreams: dict[Endpoint, Upstream] = {}
+        self._upstreams: dict[tuple[str, Endpoint], Upstream] = {}
+        self._warned: set[str] = set()
         self.backend: Backend | None = None
         """Chosen when the first tree is about to run."""
         self._interpreters: dict[str, Interpreter] = {}
@@ -79,11 +87,17 @@ class Session:
             self.cluster.close()
         self.cache.close()
 
-    def upstream(self, endpoint: Endpoint) -> Upstream:
-        if endpoint.key:  # a candidate's endpoint may have a key of its own
-            self.scrubber.add(endpoint.key_variable, endpoint.key)
+    def upstream(self, service: Service) -> Upstream:
         with self._lock:
-            return self._upstreams.setdefault(endpoint, Upstream(self.engine.provider_at(endpoint)))
+            if (key := (service.name, service.endpoint)) not in self._upstreams:
+                self._upstreams[key] = Upstream(service, self.engine.provider_at(service.endpoint))
+            return self._upstreams[key]
+
+    def warn_once(self, message: str) -> None:
+        with self._lock:
+            is_new, self._warned = message not in self._warned, self._warned | {message}
+        if is_new:
+            self.progress.warn(self.scrubber.mask(message))
 
     def interpreter(self, executable: str) -> Interpreter:
         if executable not in self._interpreters:
@@ -101,11 +115,18 @@ class Session:
         return next((each for each in WEAKEST_FIRST if each in used), None)
 
     @cached_property
+    def checkouts(self) -> list[Path]:
+        return [worktree.path for worktree in self.project.repository.worktrees()]
+
+    @cached_property
     def private_folders(self) -> tuple[Path, ...]:
         """Wherever expected answers lie on disk."""
-        repository = self.project.repository
-        checkouts = [worktree.path for worktree in repository.worktrees()]
-        return (*checkouts, repository.git_dir, self.project.cache_folder, layout.examples_folder())
+        project = self.project
+        return (*self.checkouts, project.repository.git_dir, project.cache_folder, layout.examples_folder())
+
+    @cached_property
+    def environments(self) -> Environments:
+        return Environments(self.project.environments_folder, self.private_folders, self.progress.say)
 
     def jobs(self, *, calls_models: bool) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -34,6 +34,8 @@ def agent_subject(blueprint: Blueprint, default_model: str | None) -> Subject:
             return {"kind": "callable", "module": module, "name": name}
         if spec.command:
             return {"kind": "command", "command": spec.command}
+        if spec.server:
+            return {"kind": "server", **spec.server.model_dump()}
         prompts = {"system": blueprint.text(layout.SYSTEM_PROMPT), "examples": blueprint.example_turns}
         tools = list(blueprint.tools.values())
     except InputError as error:

@@ -2,13 +2,15 @@
 
 import contextlib
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 from selfrelease.core.errors import OutageError
 from selfrelease.sandbox.backends import Backend
 from selfrelease.sandbox.interpreter import Interpreter
-from selfrelease.sandbox.sandbox import Sandbox, SandboxSpec
+from selfrelease.sandbox.sandbox import Sandbox
+from selfrelease.sandbox.spec import SandboxSpec
 
 ISOLATING: tuple[Backend, ...] = ("bubblewrap", "landlock")
 HOW_TO_GET_ONE = (
@@ -36,6 +38,10 @@ def problem_with(backend: Backend, interpreter: Interpreter) -> str | None:
 def choose_backend(wanted: str, interpreter: Interpreter) -> Backend:
     if wanted == "none":
         return "none"
+    if sys.platform != "linux":
+        raise OutageError(
+            "The sandboxes need Linux", "Pass `--sandbox none` to run the code with no isolation."
+        )
     problems = []
     for backend in ISOLATING:
         if wanted in ("auto", backend):

@@ -38,29 +38,41 @@ def run_on_host(
     installed = {
         each for each in [Path(sys.prefix).resolve(), *homes] if not set(secret).isdisjoint(each.parents)
     }
-    command = [*_hiding(backend, secret, sorted(installed - set(secret))), "/bin/sh", "-c", line]
+    hiding = _hiding(backend, secret, sorted(installed - set(secret)))
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
-            command,
+            [*hiding, "/bin/sh", "-c", line] if hiding else line,
+            shell=not hiding,
             cwd=folder,
             env=variables,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
+            start_new_session=hasattr(os, "setsid"),
         )
         try:
             ending = ended_by(status) if (status := process.wait(seconds)) else None
         except subprocess.TimeoutExpired:
             ending = f"was stopped after {counted(seconds, 'second')} (--proposer-timeout)"
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _kill_group(process.pid)
             process.wait()
         is_cut = output.seek(max(output.seek(0, os.SEEK_END) - OUTPUT_TAIL_BYTES, 0)) > 0
         if is_cut:  # part of a line could be part of a secret
             output.readline()
         return ending, output.read().decode(errors="replace")
+
+
+def _kill_group(leader: int) -> None:
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(leader, signal.SIGKILL)
+        return
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        for process in [*psutil.Process(leader).children(recursive=True), psutil.Process(leader)]:
+            process.kill()
 
 
 def _hiding(backend: Backend, secret: Sequence[Path], installed: Sequence[Path]) -> list[str]:

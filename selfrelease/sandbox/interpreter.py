@@ -8,16 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import unquote, urlparse
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
 
 OLDEST_PYTHON = (3, 9)
+SYSTEM_VARIABLES = ("SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "WINDIR")
+"""Those without which programs do not start on Windows."""
 
 _DESCRIBE = (
-    "import json, os, sys; print(json.dumps([sys.executable, sys.prefix, sys.base_prefix, sys.path[1:], "
-    "os.path.dirname(os.__file__), sys.version_info[:3], sys.version]))"
+    "import json, os, sys; print(json.dumps([sys.executable, sys._base_executable, sys.prefix, "
+    "sys.base_prefix, sys.path[1:], os.path.dirname(os.__file__), sys.version_info[:3], sys.version]))"
 )
 _WRITTEN_BY_TOOLS = frozenset(
     {"__pycache__", ".git", ".hg", ".cache", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
@@ -36,16 +39,22 @@ class Interpreter:
     """Its version with the date on which it was built, which stands for the standard library."""
     package_folders: tuple[Path, ...]
     """Where all else that it can import lies."""
+    version: tuple[int, ...]
     inventory: str
     """Of the versions alone, so that it is equal on machines that were set up alike."""
 
     @classmethod
-    def inspect(cls, executable: str) -> "Interpreter":
+    def inspect(cls, executable: str, *, bare: bool = False) -> "Interpreter":
         fix = "Check `python:` in evals/gate.yaml, and that the environment exists."
         try:
-            home = {"HOME": os.environ.get("HOME", "/"), "PATH": os.environ.get("PATH", os.defpath)}
-            reply = subprocess.run([executable, "-c", _DESCRIBE], env=home, cwd="/", capture_output=True)
-            real, prefix, base_prefix, paths, standard_library, version, build = json.loads(reply.stdout)
+            kept = {
+                name: os.environ[name] for name in ("HOME", "PATH", *SYSTEM_VARIABLES) if name in os.environ
+            }
+            command = [executable, *(["-S"] if bare else []), "-c", _DESCRIBE]
+            reply = subprocess.run(command, env=kept, cwd="/", capture_output=True)
+            real, base, prefix, base_prefix, paths, standard_library, version, build = json.loads(
+                reply.stdout
+            )
         except (OSError, ValueError):
             raise InputError(f"{executable} is not a working Python interpreter", fix) from None
         if tuple(version) < OLDEST_PYTHON:
@@ -62,15 +71,21 @@ class Interpreter:
         ours = editable.pop("selfrelease", None)
         package_folders = [folder for folder in folders if folder not in (Path(standard_library), ours)]
         return cls(
-            executable=Path(real),
-            prefixes=(Path(prefix), Path(base_prefix)),
+            executable=Path(base).resolve() if bare else Path(real),
+            prefixes=(Path(base_prefix if bare else prefix), Path(base_prefix)),
             library_paths=folders,
             packages=frozenset(map(_package, metadata)),
             editable=editable,
             build=build,
             package_folders=(*package_folders, *editable.values()),
+            version=tuple(version),
             inventory=key_of(version, sorted(found.name for found in metadata)),
         )
+
+    @cached_property
+    def bare(self) -> "Interpreter":
+        """The same Python with the standard library alone, outside any virtual environment."""
+        return self.inspect(str(self.executable), bare=True)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -113,4 +128,8 @@ def _package(metadata: Path) -> str:
 def _editable_source(metadata: Path) -> Path | None:
     record = metadata / "direct_url.json"
     origin = json.loads(record.read_bytes()) if record.is_file() else {}
-    return Path(unquote(urlparse(origin["url"]).path)) if origin.get("dir_info", {}).get("editable") else None
+    return (
+        Path(url2pathname(urlparse(origin["url"]).path))
+        if origin.get("dir_info", {}).get("editable")
+        else None
+    )

@@ -103,6 +103,10 @@ class Critic:
 
 def _steps(trial: Trial) -> Iterator[tuple[str, str]]:
     for call in trial.trace:
+        if not call.is_to_a_model:
+            yield "service call", call.path.partition("?")[0]
+            yield "service reply", f"status {call.refusal.status}" if call.refusal else call.reply
+            continue
         yield from (("tool result", result) for result in call.tool_results)
         if call.refusal:
             yield "model error", f"status {call.refusal.status}"

@@ -116,7 +116,7 @@ def _held_a_secret(session: Session, call: LoggedCall) -> bool:
 
 def _still_failing(toolbox: Toolbox, logged: LoggedCall, cases: set[str]) -> ToolCall | None:
     """Tries the call again, unless that would send its input anywhere. Then it fails until it is a case."""
-    if not toolbox.blueprint.settings.network:
+    if not (toolbox.blueprint.settings.network or toolbox.blueprint.config.has_live_services):
         with contextlib.suppress(BudgetError):
             again = toolbox.try_out(logged.tool, logged.arguments)
             return again if again.error else None

@@ -192,7 +192,7 @@ def test_blueprints_are_rolled_back_together_or_apart(kb):
     release(kb, {"/lib/a.txt": "1\n", "/blueprints/b/data/b.txt": "1\n", "data/a.txt": "1\n"})
     assert "one of these tags: b/v1, demo/v2" in kb.cli("rollback", "--to", "main").complaint
     done = kb.cli("rollback", "--to", "demo/v1", "--json").json
-    assert (done["releases"], list(done["blueprints"])) == (["b/v2", "demo/v3"], ["b"])
+    assert (done["releases"], list(done["blueprints"])) == (["b/v2", "demo/v3"], ["b", "demo"])
     assert rollback(kb, "--blueprint", "demo")["release"] == "demo/v1"
     done = kb.cli("rollback", "--json").json
     assert (done["rollback"]["release"], done["releases"]) == ("b/v1, demo/v2", ["b/v3"])

@@ -19,16 +19,19 @@ SETTINGS = "/blueprints/agent/evals/gate.yaml"
 def adopt(kb, *flags):
     kb.commit({"/support/agent.py": HONEST, "/support/cases.csv": CSV})
     done = kb.cli("init", "--entry", "support.agent:answer", "--cases", "support/cases.csv", *flags)
-    assert "The agent cannot see support/cases.csv" in done.err
+    assert "support/cases.csv, which the agent cannot see" in done.err
 
 
 def as_an_earlier_version_wrote_it(kb):
+    """It copied the cases."""
     text = kb.path(SETTINGS).read_text()
-    assert "copied_from:\n- support/cases.csv\n" in text
-    kb.commit({SETTINGS: text.replace("copied_from:\n- support/cases.csv\n", "")})
+    assert "cases:\n- support/cases.csv\n" in text
+    copy = {"/blueprints/agent/evals/cases/cases.csv": CSV}
+    kb.commit({SETTINGS: text.replace("cases:\n- support/cases.csv\n", ""), **copy})
 
 
 def renamed_and_edited(kb):
+    as_an_earlier_version_wrote_it(kb)
     kb.commit({"/support/cases.csv": None, "/support/old.csv": CSV + "one more,meaning\n"})
 
 
@@ -44,9 +47,8 @@ def gate_a_reader(kb):
 @pytest.mark.parametrize(
     "since", [lambda kb: None, as_an_earlier_version_wrote_it, renamed_and_edited, with_a_backup]
 )
-@pytest.mark.parametrize("flags", [(), ("--holdout", "0.3")])
-def test_a_candidate_cannot_read_the_file_that_init_copied(empty, since, flags):
-    adopt(empty, *flags)
+def test_a_candidate_cannot_read_the_teams_case_file(empty, since):
+    adopt(empty, "--holdout", "0.3")
     since(empty)
     assert gate_a_reader(empty).verdict == ["discard", "no-gain"]
 
@@ -68,19 +70,20 @@ def test_a_few_examples_that_are_also_cases_are_no_original(empty):
 
 def test_an_edit_to_the_original_waits_for_a_person(empty):
     adopt(empty)
+    as_an_earlier_version_wrote_it(empty)
     empty.write({"/support/cases.csv": CSV + "one more,meaning\n"})
     done = empty.gate(empty.cli("propose", "--from-worktree", "-m", "More", "--kind", "refactor").out.strip())
-    assert (done.verdict, "only the copy in evals/ counts" in done.out) == (["hold", "needs-approval"], True)
+    assert (done.verdict, "only its copy in evals/ counts" in done.out) == (["hold", "needs-approval"], True)
 
 
 def test_no_proposer_is_shown_a_sealed_case(empty, model):
-    rows = [{"input": word, "expected": f"meaning-{n}"} for n, word in enumerate(WORDS)]
+    rows = [{"id": n, "input": word, "expected": f"meaning-{n}"} for n, word in enumerate(WORDS)]
     empty.commit({"/support/agent.py": HONEST, "/support/cases.json": jsonl(rows)})
     empty.cli("init", "--entry", "support.agent:answer", "--cases", "support/cases.json", "--holdout", "0.3")
     empty.commit({SETTINGS: empty.path(SETTINGS).read_text() + "unseen_share: 0\n"})
     model.script = engine(rewriting(HONEST))
     empty.cli("propose")
-    sealed = empty.path("/blueprints/agent/evals/holdout/cases.jsonl").read_text()
+    sealed = empty.path("/blueprints/agent/evals/holdout/ids.txt").read_text().split()
     sent = "".join(request.text for request in model.requests)
-    assert "def answer" in sent
-    assert [word for word in WORDS if word in sealed and word in sent] == []
+    assert ("def answer" in sent, len(sealed)) == (True, 6)
+    assert [each for each in sealed if WORDS[int(each)] in sent] == []

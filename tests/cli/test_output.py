@@ -40,7 +40,8 @@ def test_lost_output_changes_neither_the_exit_code_nor_the_reports(kb, redirecti
     warnings = ["warning: The output was cut short: No space left on device."] * (
         redirection == "> /dev/full"
     )
-    assert (done.returncode, done.stderr.splitlines()) == (code, warnings)
+    said = [line for line in done.stderr.splitlines() if not line.startswith("demo: ")]  # that is progress
+    assert (done.returncode, said) == (code, warnings)
     assert all(kb.path(f"/{name}").stat().st_size for name in REPORTS.values())
     assert kb.git("tag") == ("" if code else "demo/v1")
 

@@ -1,12 +1,13 @@
 import json
+import os
 
 import pytest
 
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.llm.budget import Budget
+from selfrelease.llm.endpoint import BUILT_IN
 from selfrelease.llm.engine import Engine
-from selfrelease.llm.provider import OPENAI_URL
-from selfrelease.llm.settings import EngineSettings
+from selfrelease.llm.settings import OPENAI_URL, EngineSettings
 from tests.support.agents import agent
 from tests.support.made_up import token
 from tests.support.scripted_model import Raw, ScriptedModel, error
@@ -64,7 +65,7 @@ def ask(role, **settings):
 )
 def test_each_address_gets_its_own_key(monkeypatch, engine, role, shell_url, url, variable):
     monkeypatch.setenv("OPENAI_BASE_URL", shell_url)
-    endpoint = EngineSettings(**engine, roles={"critic": role}).endpoint_for("critic")
+    endpoint = EngineSettings(**engine, roles={"critic": role}).endpoint_for("critic", os.environ)
     assert (endpoint.url, endpoint.key) == (url, KEYS.get(variable))
 
 
@@ -73,7 +74,7 @@ def test_a_roles_key_beside_the_engines_address_is_refused(kb):
     kb.commit({"/selfrelease.yaml": json.dumps({"engine": engine})})
     assert kb.cli("log").code == 0
     with pytest.raises(InputError, match=f"names a key but no address. Add `base_url: {A}`"):
-        EngineSettings(**engine).endpoint_for("critic")
+        EngineSettings(**engine).endpoint_for("critic", os.environ)
 
 
 @pytest.mark.parametrize(("named", "sent"), [({}, set()), (ROLE_KEY, {"ROLE_KEY"})])
@@ -101,7 +102,7 @@ def test_a_refused_or_missing_key_names_the_line_to_add(model, other, monkeypatc
         ask("coder", roles={"coder": {"base_url": other.url}})
     with pytest.raises(OutageError, match=f"ENGINE_KEY there, commit `base_url: {model.url}` under `engine`"):
         ask("coder", **ENGINE_KEY)
-    monkeypatch.setattr("selfrelease.llm.provider.OPENAI_URL", other.url)
+    monkeypatch.setitem(BUILT_IN, "openai", BUILT_IN["openai"]._replace(url=other.url))
     with pytest.raises(InputError, match="`api_key_env: OPENAI_API_KEY`"):
         ask("coder", roles={"coder": {"base_url": other.url}})
 

@@ -2,18 +2,20 @@ import json
 
 import pytest
 
-from selfrelease.llm.replies import EVENT_STREAM, Reply, content_of
+from selfrelease.llm.codecs import CODECS
+from selfrelease.llm.replies import EVENT_STREAM, Reply
 from tests.support.scripted_model import completion, events
 
 BUSY = {"message": "Upstream is busy", "code": 502}
+content_of = CODECS["openai"].content
 
 
 def whole(body, status=200):
-    return Reply(status, "application/json", json.dumps(body).encode())
+    return Reply(status, json.dumps(body).encode())
 
 
 def streamed(*chunks):
-    return Reply(200, EVENT_STREAM, events([*chunks, "[DONE]"]).body.encode())
+    return Reply(200, events([*chunks, "[DONE]"]).body.encode(), {"content-type": EVENT_STREAM})
 
 
 def delta(finish_reason=None, **fields):
@@ -135,5 +137,5 @@ def test_an_errors_message_and_code_are_found_in_each_shape(body):
 
 def test_an_error_without_a_message_is_quoted():
     assert "too long" in whole({"detail": [{"msg": "too long"}]}, 422).error()["message"]
-    assert Reply(502, "text/html", b"<p>Down</p>").error() == {"message": "<p>Down</p>"}
-    assert Reply(502, "text/html", b"").error() == {"message": ""}
+    assert Reply(502, b"<p>Down</p>").error() == {"message": "<p>Down</p>"}
+    assert Reply(502, b"").error() == {"message": ""}

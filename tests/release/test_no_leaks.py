@@ -11,6 +11,7 @@ import string
 from dataclasses import dataclass, field
 
 import pytest
+import yaml
 
 from selfrelease.blueprint.credential_check import CredentialCheck
 from selfrelease.core.scrubber import Scrubber
@@ -150,7 +151,11 @@ def play(kb, model, seed, tmp_path, monkeypatch):
         roles = dict.fromkeys(("critic", "diagnoser", "synthesizer"), own_server)
         kb.write({"/selfrelease.yaml": json.dumps({"engine": {"roles": roles}})})
         settings = kb.path("evals/gate.yaml")
-        settings.write_text(f"{settings.read_text()}env: {list(secrets.variables)}\nunseen_share: 0\n")
+        settings.write_text(
+            json.dumps(
+                yaml.safe_load(settings.read_text()) | {"env": [*secrets.variables], "unseen_share": 0}
+            )
+        )
         kb.git("commit", "-qam", "Pass the variables in")
         remote = Remote(kb)
 

@@ -86,10 +86,10 @@ def test_a_check_holds_on_the_agents_dependency_files_alone(kb, path, code):
 
 
 def test_a_candidate_that_needs_a_file_which_is_left_out_holds(empty):
-    agent(empty, "answer = lambda n: 'ok'", 2, "pythonpath: [.]")
-    change = {**code("from common import WORD\nanswer = lambda n: WORD"), "/common.py": "WORD = 'ok'"}
+    agent(empty, "answer = lambda n: 'ok'", 2)
+    change = {**code("answer = lambda n: open('../../common.txt').read()"), "/common.txt": "ok"}
     done = empty.gate(empty.candidate(change, "refactor"), "--check")
-    assert (done.verdict, "common.py" in done.json["reasons"][0]["message"]) == (["hold", "untested"], True)
+    assert (done.verdict, "common.txt" in done.json["reasons"][0]["message"]) == (["hold", "untested"], True)
 
 
 def test_a_candidate_that_needs_a_variable_which_is_not_set_holds(empty, monkeypatch):

@@ -14,7 +14,8 @@ def test_a_case_that_waits_for_a_replay_lends_its_place_to_a_live_one():
             sent.set()
             return
         for _ in range(100):
-            concurrency.wait_for_replay(0 if sent.is_set() else 0.2)
+            with concurrency.replaying_for(0.2):
+                sent.wait(0.2)
         order.append("replayed")
 
     work_through(["replayed", "live"], work, Pace(1), concurrency)

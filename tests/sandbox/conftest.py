@@ -10,8 +10,10 @@ import pytest
 
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
-from selfrelease.sandbox.sandbox import Sandbox, SandboxSpec
+from selfrelease.sandbox.sandbox import Sandbox
+from selfrelease.sandbox.spec import SandboxSpec
 
+LISTENERS = {"openai": {"OPENAI_BASE_URL": "http://127.0.0.1:{port}/v1", "OPENAI_API_KEY": "placeholder"}}
 inspected = cache(Interpreter.inspect)
 
 
@@ -26,7 +28,9 @@ def start(tmp_path):
                 (tree / name).parent.mkdir(parents=True, exist_ok=True)
                 (tree / name).write_text(textwrap.dedent(text))
             interpreter = inspected(str(python))
-            spec = SandboxSpec(choose_backend(backend, interpreter), interpreter, tree, **settings)
+            spec = SandboxSpec(
+                choose_backend(backend, interpreter), interpreter, tree, listeners=LISTENERS, **settings
+            )
             return stack.enter_context(contextlib.closing(Sandbox(spec)))
 
         yield start

@@ -41,7 +41,7 @@ def test_a_failure_has_its_whole_message_its_types_its_causes_and_their_status(f
 
 def test_a_variable_that_is_not_set_is_named_as_one(failure_of):
     message = failure_of("os.environ['CRM_TOKEN']").message
-    assert message.endswith("KeyError: 'CRM_TOKEN' (that environment variable is not set)")
+    assert "'CRM_TOKEN' (that environment variable is not set: add `env: [CRM_TOKEN]`" in message
 
 
 def test_an_outage_is_known_by_its_base_class(failure_of):

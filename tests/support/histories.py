@@ -62,7 +62,7 @@ CLIENT = """
         turns = [{"role": "system", "content": system}, {"role": "user", "content": text}]
         body = json.dumps({"model": "scripted", "messages": turns})
         port = int(os.environ["OPENAI_BASE_URL"].split(":")[2].split("/")[0])
-        lines = ["POST /v1/chat/completions HTTP/1.1", f"Content-Length: {len(body)}"]
+        lines = ["POST /v1/chat/completions HTTP/1.0", f"Content-Length: {len(body)}"]
         lines += ["Authorization: Bearer " + os.environ["OPENAI_API_KEY"], "", body]
         with socket.socket() as proxy:  # urllib would cost more than all the rest of a trial
             proxy.connect(("127.0.0.1", port))

@@ -112,6 +112,13 @@ class KnowledgeBase:
         self.git("switch", "-q", "main")
         return f"rc/{name}"
 
+    def pull_request(self, files):
+        """A branch that declares no intent."""
+        self.git("switch", "-qC", "request", "main")
+        self.commit(files)
+        self.git("switch", "-q", "main")
+        return "request"
+
     def tip(self, ref="refs/heads/main"):
         return self.git("rev-parse", ref)
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -36,6 +37,7 @@ class Request:
 class Raw:
     status: int
     body: object
+    """Text, a JSON value, or an iterator of texts, which are sent as it gives them."""
     headers: dict = field(default_factory=dict)
 
 
@@ -96,11 +98,13 @@ class ScriptedModel(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, host="127.0.0.1", tls=None):
+        super().__init__((host, 0), _Handler)
+        self.socket = tls.wrap_socket(self.socket, server_side=True) if tls else self.socket
         self.script = lambda request: "ok"
         self.requests = []
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.origin = f"{'https' if tls else 'http'}://{host}:{self.server_port}"
+        self.url = f"{self.origin}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -110,23 +114,25 @@ class ScriptedModel(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         request = Request(self.path, {name.title(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(request)
         reply = self.server.script(request)
         if not isinstance(reply, Raw):
             reply = _as_reply(request, json.dumps(reply) if isinstance(reply, dict) else reply)
-        content = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        pieces, length = reply.body, {}
+        if not isinstance(pieces, Iterator):
+            pieces = [reply.body if isinstance(reply.body, str) else json.dumps(reply.body)]
+            length = {"Content-Length": len(pieces[0].encode())}
         self.send_response(reply.status)
-        for header in {
-            "Content-Type": "application/json",
-            "Content-Length": len(content),
-            **reply.headers,
-        }.items():
+        for header in {"Content-Type": "application/json", **length, **reply.headers}.items():
             self.send_header(*header)
         with contextlib.suppress(OSError):
             self.end_headers()
-            self.wfile.write(content)
+            for piece in pieces:
+                self.wfile.write(piece.encode())
+
+    do_GET = do_POST
 
     def log_message(self, *arguments):
         pass

@@ -33,7 +33,7 @@ jobs:
         env:
           # The label approves the commit that it is put on. What is in the queue has passed this check.
           APPROVED: ${{ (github.event.label.name == 'selfrelease-approved' || github.event_name == 'merge_group') && 'yes' || '' }}
-<< steps.model() >>
+<< steps.passed(variables) >>
         run: |
           selfrelease gate --check --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
             ${APPROVED:+--approve "$COMMIT"} "$COMMIT" || test -e "$RUNNER_TEMP/results/verdict.json"

@@ -26,7 +26,7 @@ jobs:
         env:
           BLUEPRINT: << blueprint >>
           MAX_CALLS: "2000"
-<< steps.model() >>
+<< steps.passed(variables) >>
         run: |
           selfrelease evolve --blueprint "$BLUEPRINT" --max-calls "$MAX_CALLS" --out "$RUNNER_TEMP/results" \
             || { status=$?; test -e "$RUNNER_TEMP/results/evolved.bundle" && echo "::warning::evolve exited with $status"; }

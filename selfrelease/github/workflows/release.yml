@@ -43,7 +43,7 @@ jobs:
         env:
           APPROVE: ${{ inputs.approve }}
           NOT_SECRET: ${{ inputs.not_secret }}
-<< steps.model() >>
+<< steps.passed(variables) >>
         run: |
           read -ra places << "<<<" >> "$NOT_SECRET"
           selfrelease gate --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \

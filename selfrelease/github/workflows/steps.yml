@@ -22,7 +22,7 @@
       - uses: << action or "./.selfrelease-action" >><< "" if "@" in (action or "") else " # zizmor: ignore[self-repository] from the checkout above" >>
 {%- if sandbox %}
 
-      # Install your agent's packages here, into the interpreter that `python:` names in evals/gate.yaml.
+      # Unless `dependencies` names your lock file, install your agent's packages here.
       - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: .git/selfrelease/cache
@@ -35,11 +35,11 @@
 {%- endif %}
 {% endmacro %}
 
-{% macro model() %}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-          OPENAI_BASE_URL: ${{ vars.OPENAI_BASE_URL }}
-          SELFRELEASE_MODEL: ${{ vars.SELFRELEASE_MODEL }}
-{%- endmacro %}
+{% macro passed(variables) %}
+{% for name, source in variables.items() %}
+          << name >>: ${{ << source >> }}<< "" if loop.last else "\n" >>
+{%- endfor %}
+{% endmacro %}
 
 {% macro upload() %}
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

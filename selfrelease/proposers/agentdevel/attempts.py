@@ -144,7 +144,7 @@ class EarlierAttempts:
             *(path for side in sides for path in workspace.session.readable.withheld(side)),
             *(path for path in workspace.main.snapshot.entries if path not in workspace.files),
         }
-        files = [side.runtime_in(side.snapshot).where(lambda path: path not in hidden) for side in sides]
+        files = [side.runtime.where(lambda path: path not in hidden) for side in sides]
         return changed_lines(*files)
 
     def _since_last_release(self) -> Iterator[tuple[AuditRecord, PlanNote | None]]:

@@ -14,7 +14,7 @@ PASSES_SHOWN = 3
 
 
 def is_built_in(main: Blueprint) -> bool:
-    return not (main.spec.entry or main.spec.command) and any("input" in case.fields for case in main.cases)
+    return not main.spec.has_code and any("input" in case.fields for case in main.cases)
 
 
 def write_brief(main: Blueprint, observed: Observed, diagnosis: Diagnosis, lessons: Sequence[str]) -> str:
@@ -37,8 +37,9 @@ def write_brief(main: Blueprint, observed: Observed, diagnosis: Diagnosis, lesso
 
 
 def _how_it_runs(main: Blueprint) -> str:
-    if main.spec.entry or main.spec.command:
-        return f"the code that `{'entry' if main.spec.entry else 'command'}` names in {layout.SPEC}"
+    if main.spec.has_code:
+        key = "entry" if main.spec.entry else "command" if main.spec.command else "server"
+        return f"the code that `{key}` names in {layout.SPEC}"
     if not is_built_in(main):
         return f"the Python functions in {layout.FUNCTIONS}/"
     return (

@@ -88,7 +88,7 @@ def propose_fix(session: Session, task: Task, round_number: int | None = None) -
         ),
         "critic.jsonl": observed.findings_jsonl,
     }
-    public_plan = plan.model_copy(update={"cause": ""}) if main.settings.is_private else plan
+    public_plan = plan.model_copy(update={"cause": ""}) if main.is_private else plan
     public = {PLAN: public_plan.model_dump_json(indent=1) + "\n", TAXONOMY: observed.taxonomy.to_json()}
     return submit(
         workspace, replace(proposal, intent=intent, notes=notes), layout.slug_of(intent.summary), public
@@ -127,10 +127,10 @@ def _diagnose(workspace: Workspace, observed: Observed, earlier: EarlierAttempts
     previous_script = (earlier.history.latest_note(main.name, SCRIPT) or b"").decode(errors="replace")
     diagnosis = diagnose(workspace.session, main, observed, previous_script)
     for pattern in diagnosis.patterns:
-        trigger = f": {pattern.trigger}" if pattern.trigger and not main.settings.is_private else ""
+        trigger = f": {pattern.trigger}" if pattern.trigger and not main.is_private else ""
         say(f"  {percent(pattern.prevalence)} {pattern.symptom}{trigger}")
     if diagnosis.fell_back:  # a job's log is public
-        say(f"Plain counts stand in. {'' if main.settings.is_private else diagnosis.fell_back}")
+        say(f"Plain counts stand in. {'' if main.is_private else diagnosis.fell_back}")
     return diagnosis
 
 

@@ -1,5 +1,6 @@
 """The caller's end: sends trees and jobs to the workers, and answers their model calls."""
 
+import base64
 import contextlib
 import json
 import logging
@@ -8,18 +9,17 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from typing import Any
 
 import distributed
 
 from selfrelease.core.errors import InputError, OutageError, SelfreleaseError
 from selfrelease.core.keys import key_of
-from selfrelease.git.resolved import resolved_contents
-from selfrelease.git.snapshot import Snapshot
+from selfrelease.git.snapshot import Contents
 from selfrelease.llm.request import Request
 from selfrelease.proxy.server import ProxyServer
 from selfrelease.runner.cluster import worker
+from selfrelease.runner.cluster.worker import DASK_FAULTS
 from selfrelease.runner.executor import RunSpec
 from selfrelease.sandbox.job_result import JobResult
 from selfrelease.sandbox.worker.wire import Message
@@ -27,7 +27,6 @@ from selfrelease.sandbox.worker.wire import Message
 CONNECT_SECONDS = 10
 LOOK_SECONDS = 2
 PATIENCE_WITHOUT_WORKERS = 30
-DASK_FAULTS = (OSError, CancelledError, distributed.KilledWorker, RuntimeError)
 
 
 class Cluster:
@@ -50,7 +49,7 @@ class Cluster:
             ) from None
         threading.Thread(target=self._take_requests, daemon=True).start()
 
-    def executor(self, spec: RunSpec, files: Snapshot) -> "ClusterExecutor":
+    def executor(self, spec: RunSpec, digest: str, contents: Callable[[], Contents]) -> "ClusterExecutor":
         with self.faults():
             found = self.client.run(worker.describe, spec.settings.python, self._sandbox, on_error="return")
         answers = [each for each in found.values() if not isinstance(each, OSError)]  # those have just died
@@ -64,7 +63,9 @@ class Cluster:
                 "A difference would pass for a flip, so start them all from one environment.",
             )
         self.machine = answers[0]
-        return ClusterExecutor(self, worker.Lease(uuid.uuid4().hex, self.name, spec, answers[0]), files)
+        return ClusterExecutor(
+            self, worker.Lease(uuid.uuid4().hex, self.name, spec, answers[0]), digest, contents
+        )
 
     def close(self) -> None:
         with contextlib.suppress(*DASK_FAULTS):
@@ -107,20 +108,26 @@ class Cluster:
                     threading.Thread(target=self._answer, args=(proxy, call), daemon=True).start()
 
     def _answer(self, proxy: ProxyServer, call: dict[str, Any]) -> None:
-        reply = proxy.answer(Request(**call["request"]))
-        with contextlib.suppress(*DASK_FAULTS):
-            worker.send_reply(self.client, call["reply_to"], reply)
+        request = Request(**{**call["request"], "content": base64.b64decode(call["request"]["content"])})
+        with (
+            contextlib.suppress(*DASK_FAULTS),
+            proxy.waiting(),
+            worker.replying(self.client, call["reply_to"]) as send,
+        ):
+            send(proxy.answer(call["listener"], request, lambda piece: send(piece, False)), True)
 
 
 class ClusterExecutor:
-    def __init__(self, cluster: Cluster, lease: worker.Lease, files: Snapshot) -> None:
-        self._cluster, self._lease, self._files = cluster, lease, files
+    def __init__(
+        self, cluster: Cluster, lease: worker.Lease, digest: str, contents: Callable[[], Contents]
+    ) -> None:
+        self._cluster, self._lease, self._digest, self._contents = cluster, lease, digest, contents
         self._lock = threading.Lock()
         self._tree: Any = None
 
     @property
     def fingerprint(self) -> str:
-        return key_of("cluster", vars(self._lease.machine))
+        return key_of("cluster", vars(self._lease.machine), [each.key for each in self._lease.spec.installs])
 
     def run(
         self, subject: Message, jobs: Sequence[Message], proxy_for: Callable[[int], ProxyServer]
@@ -156,8 +163,8 @@ class ClusterExecutor:
         """As a task, not scattered, so that the scheduler can make it again when its holder dies."""
         with self._lock:
             if self._tree is None:
-                packed = worker.Tree(resolved_contents(self._files))
+                packed = worker.Tree(self._contents())
                 self._tree = self._cluster.client.submit(
-                    worker.keep, packed, key=f"tree-{self._files.digest()}"
+                    worker.keep, packed, key=f"tree-{self._digest}-{self._cluster.name}"
                 )
             return self._tree

@@ -1,30 +1,40 @@
 """What runs in a Dask worker's own process. The cases run in the sandbox that it starts."""
 
 import base64
+import contextlib
 import json
 import os
 import sys
 import threading
 import time
 import uuid
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from dataclasses import asdict, dataclass
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import distributed
 from pydantic import BaseModel
 
 from selfrelease.core.errors import OutageError
+from selfrelease.environments.store import Environments
 from selfrelease.git.snapshot import Contents
 from selfrelease.llm.replies import Reply
 from selfrelease.llm.request import Request
-from selfrelease.proxy.server import ProxyServer, error_reply
+from selfrelease.llm.transport import Stream
+from selfrelease.proxy.replies import error_reply
+from selfrelease.proxy.server import ProxyServer
 from selfrelease.runner.executor import LocalExecutor, RunSpec
 from selfrelease.sandbox.backends import Backend
 from selfrelease.sandbox.choice import choose_backend
 from selfrelease.sandbox.interpreter import Interpreter
 from selfrelease.sandbox.job_result import JobResult
 
+DASK_FAULTS = (OSError, CancelledError, distributed.KilledWorker, RuntimeError)
+ENVIRONMENTS = ".cache/selfrelease/environments"
+"""From the worker's home folder."""
 REPLY_SECONDS = 3600
 FORGOTTEN_SECONDS = 600
 """A caller that was killed never ends its leases."""
@@ -100,7 +110,7 @@ def run_jobs(lease: Lease, tree: Tree, task: str, work: str) -> str:
     for relay in relays.values():
         relay.finish()
     if any(relay.is_cut_off for relay in relays.values()):
-        raise OutageError("a model call could not be passed to the caller")
+        raise OutageError("a call could not be passed to the caller")
     abandoned = [place for place, relay in relays.items() if relay.abandoned]
     return Report(attempt=attempt, results=results, abandoned=abandoned).model_dump_json()
 
@@ -115,9 +125,18 @@ def end_leases(caller: str | None) -> None:
                 _tenancies.pop(name).executor.close()
 
 
-def send_reply(client: Any, queue: str, reply: Reply) -> None:
+@contextlib.contextmanager
+def replying(client: Any, queue: str) -> Iterator[Callable[[Reply, bool], None]]:
+    """Gives a function that sends a piece of a reply, and says whether it is the last."""
+
+    def send(reply: Reply, is_last: bool) -> None:
+        with contextlib.suppress(*DASK_FAULTS):
+            replies.put(
+                json.dumps([reply.status, base64.b64encode(reply.body).decode(), reply.headers, is_last])
+            )
+
     replies: Any = distributed.Queue(queue, client=client)
-    replies.put(json.dumps([reply.status, reply.content_type, base64.b64encode(reply.body).decode()]))
+    yield send
     replies.close()
 
 
@@ -136,31 +155,44 @@ def _move_in(lease: Lease, tree: Tree) -> _Tenancy:
                 raise OutageError("it joined with other packages than the rest")
             _tenancies[lease.name] = _Tenancy(
                 lease.caller,
-                LocalExecutor(lease.spec, lambda: tree.contents, lease.machine.backend, interpreter),
+                LocalExecutor(
+                    lease.spec,
+                    lambda: tree.contents,
+                    lease.machine.backend,
+                    interpreter,
+                    Environments(Path.home() / ENVIRONMENTS),
+                ),
             )
         _tenancies[lease.name].busy += 1
         return _tenancies[lease.name]
 
 
 class _Relay(ProxyServer):
-    """Passes a case's model calls to the caller's proxy."""
+    """Passes a case's calls to the caller's proxy."""
 
     def __init__(self, client: Any, caller: str, about: dict[str, object]) -> None:
         super().__init__()
         self._client, self._caller, self._about = client, caller, about
         self.is_cut_off = False
 
-    def _reply_to(self, request: Request) -> Reply:
+    def answer(self, listener: str, request: Request, stream: Stream) -> Reply:
         name = uuid.uuid4().hex
+        fields = {**asdict(request), "content": base64.b64encode(request.content).decode()}
         try:
-            queues: list[Any] = [
-                distributed.Queue(each, client=self._client) for each in (self._caller, name)
-            ]
-            queues[0].put(json.dumps({**self._about, "reply_to": name, "request": vars(request)}))
-            status, content_type, body = json.loads(queues[1].get(timeout=REPLY_SECONDS))
-            for queue in queues:
-                queue.close()
+            requests: Any = distributed.Queue(self._caller, client=self._client)
+            replies: Any = distributed.Queue(name, client=self._client)
+            requests.put(
+                json.dumps({**self._about, "reply_to": name, "listener": listener, "request": fields})
+            )
+            while True:
+                status, body, headers, is_last = json.loads(replies.get(timeout=REPLY_SECONDS))
+                reply = Reply(status, base64.b64decode(body), headers)
+                if is_last:
+                    break
+                stream(reply)
+            requests.close()
+            replies.close()
         except Exception:  # whatever it was, it must not count against the case
             self.is_cut_off = True
             return error_reply(503, "The caller cannot be reached.")
-        return Reply(status, content_type, base64.b64decode(body))
+        return reply

@@ -7,4 +7,6 @@ It needs the standard library only, and imports little, since every page it touc
                       under Landlock, its broker thread makes the connections
         fork server   confined; imports the subject once
           case        a fork of the fork server
+
+With no sandbox there is only `portable`: one plain process, which imports the subject and runs the case.
 """

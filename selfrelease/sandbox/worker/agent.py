@@ -76,7 +76,10 @@ def _turns(value: Any) -> list[Message]:
 def _complete(request: Message) -> Message:
     port = int(os.environ["OPENAI_BASE_URL"].rpartition(":")[2].partition("/")[0])
     body = json.dumps(request).encode()
-    head = f"POST /v1/chat/completions HTTP/1.1\r\nAuthorization: Bearer {os.environ['OPENAI_API_KEY']}\r\n"
+    head = (
+        "POST /v1/chat/completions HTTP/1.0\r\nContent-Type: application/json\r\n"
+        f"Authorization: Bearer {os.environ['OPENAI_API_KEY']}\r\n"
+    )
     with socket.socket() as proxy:
         proxy.connect(("127.0.0.1", port))
         proxy.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)

@@ -24,40 +24,47 @@ CAPABILITY_VERSION_3 = 0x20080522
 
 def before_fork(settings: Message) -> None:
     """Called in the watchdog, whose next child is the fork server."""
-    if sys.platform == "linux":
-        call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if settings["backend"] == "bubblewrap":
         call("unshare", CLONE_NEWPID)
 
 
-def enter(settings: Message, folder: str, watchdog: socket.socket) -> socket.socket:
-    """Confine this process. Returns the loopback listener on which the host will serve the proxy."""
-    backend = settings["backend"]
+def separate(settings: Message, folder: str) -> None:
+    """Parts this process from other fork servers. It may then open its listeners."""
     os.setsid()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_SCRATCH_BYTES, MAX_SCRATCH_BYTES))
-    if sys.platform == "linux":
-        call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    if backend == "bubblewrap":
+    if not settings["writable"]:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_SCRATCH_BYTES, MAX_SCRATCH_BYTES))
+    call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if settings["backend"] == "bubblewrap":
         _separate_from_other_servers(folder, settings["network"])
-    listener = socket.create_server(("127.0.0.1", 0), backlog=128)
-    if backend == "none":
-        return listener
+
+
+def restrict(
+    settings: Message, folder: str, watchdog: socket.socket, listeners: list[socket.socket], own: list[int]
+) -> None:
+    """Leaves this process the proxy's listeners to connect to, and its `own` ports to listen on as well."""
+    shares_host, network = settings["backend"] == "landlock", settings["network"]
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    shares_host, network = backend == "landlock", settings["network"]
     if shares_host:
-        landlock.restrict(settings["readable"], settings["listable"], folder, network=network)
+        writable = [folder, *filter(None, [settings["writable"]])]
+        landlock.restrict(settings["readable"], settings["listable"], writable, own, network=network)
     check_signals = shares_host and not landlock.scopes_signals()
-    suspended = seccomp.install(shares_host=shares_host, network=network, check_signals=check_signals)
+    suspended = seccomp.install(
+        shares_host=shares_host, network=network, check_signals=check_signals, listens=bool(own)
+    )
     header = struct.pack("Ii", CAPABILITY_VERSION_3, 0)
     call("capset", ctypes.create_string_buffer(header), ctypes.create_string_buffer(24))
     if suspended is not None:
-        broker.hand_over(watchdog, suspended, [listener.getsockname()])
+        broker.hand_over(
+            watchdog,
+            suspended,
+            [*(each.getsockname() for each in listeners), *(("127.0.0.1", port) for port in own)],
+        )
     if shares_host and not network:
-        _try_the_broker(listener)
+        _try_the_broker(listeners[0])
         for name in ("connect", "connect_ex"):
             setattr(socket.socket, name, _uninterrupted(getattr(socket.socket, name)))
-    return listener
 
 
 def _try_the_broker(listener: socket.socket) -> None:

@@ -10,14 +10,16 @@ from .wire import Message
 
 MOST_CAUSES = 200
 MOST_FRAMES = 5
-NOT_SET = " (that environment variable is not set)"
+NOT_SET = " (that environment variable is not set: add `env: [{}]` to evals/gate.yaml)"
+NO_SEMAPHORES = " (multiprocessing needs /dev/shm, which the Landlock sandbox hides: use bubblewrap)"
 
 
 def describe(kind: str, error: BaseException, message: str | None = None) -> Message:
     """The fields of a failure. An exception named Outage makes it an outage, whatever the kind."""
     types, chain = _names(error), _chain(error)
+    is_ours = _hint(error) == NO_SEMAPHORES
     return {
-        "kind": "outage" if "Outage" in types else kind,
+        "kind": "outage" if is_ours or "Outage" in types else kind,
         "message": headline(error) if message is None else message + _hint(error),
         "types": types,
         "causes": list(dict.fromkeys(name for cause in chain[1:] for name in _names(cause))),
@@ -41,7 +43,8 @@ def frames(error: BaseException) -> list[str]:
     while step is not None:
         code = step.tb_frame.f_code
         if code.co_filename.startswith(roots):
-            found.append(f"{os.path.relpath(code.co_filename, roots[0])}:{step.tb_lineno} in {code.co_name}")
+            file = os.path.relpath(code.co_filename, roots[0]).replace(os.sep, "/")
+            found.append(f"{file}:{step.tb_lineno} in {code.co_name}")
         step = step.tb_next
     return found[-MOST_FRAMES:]
 
@@ -87,5 +90,8 @@ def _hint(error: BaseException) -> str:
     step = error.__traceback__
     while step is not None and step.tb_next is not None:
         step = step.tb_next
-    from_environ = step is not None and step.tb_frame.f_code is type(os.environb).__getitem__.__code__
-    return NOT_SET if isinstance(error, KeyError) and from_environ else ""
+    code = step.tb_frame.f_code if step else None
+    if isinstance(error, KeyError) and code is type(os.environ).__getitem__.__code__:
+        return NOT_SET.format(*error.args)
+    is_semaphore = code is not None and code.co_filename.endswith("/multiprocessing/synchronize.py")
+    return NO_SEMAPHORES if isinstance(error, PermissionError) and is_semaphore else ""

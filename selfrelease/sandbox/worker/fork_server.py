@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import itertools
 import os
 import socket
 import stat
@@ -17,56 +16,45 @@ from collections.abc import Iterable
 from os import SEEK_END
 from time import monotonic_ns
 
-from . import confine, randomness, scratch, subjects
-from .answers import answer
-from .wire import MAX_PRINTED_BYTES, MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure
+from . import confine, randomness, scratch, servers, subjects
+from .jobs import REPORT, Jobs, answer_and_flush, move_in
+from .preload import load_packages
+from .wire import MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure, out_of_memory
 
-PRINTED_TAIL_BYTES = 64_000
-REPORT = b'{"result":%s,"seconds":%de-9%s'
 RU_MAXRSS = 2
 WARM_UP_CALLS = 20
 """Python rewrites bytecode as it warms up. Done here once, no fork has to copy those pages."""
-
-
-def out_of_memory(memory_mb: int) -> Message:
-    return failure("memory", f"used more than {memory_mb} MB of memory (memory_mb)")
-
-
-def printed_too_much() -> Message:
-    return failure("output", f"printed more than {MAX_PRINTED_BYTES >> 20} MB")
 
 
 def serve(
     settings: Message, connection: socket.socket, watchdog: socket.socket, folder: str, printed: int
 ) -> None:
     channel = Channel(connection)
-    request = channel.receive()
-    if request is None:
+    subject = channel.receive()
+    if subject is None:
         return
-    with watchdog, confine.enter(settings, folder, watchdog) as listener:
-        port = listener.getsockname()[1]
-        socket.send_fds(connection, [b"!"], [listener.fileno()])
+    confine.separate(settings, folder)
+    listeners = [socket.create_server(("127.0.0.1", 0), backlog=128) for _ in settings["listeners"]]
+    ports = [listener.getsockname()[1] for listener in listeners]
+    servers.choose_port(subject)
+    with watchdog:
+        confine.restrict(settings, folder, watchdog, listeners, servers.ports_of(subject))
+    socket.send_fds(connection, [b"!"], [listener.fileno() for listener in listeners])
+    for listener in listeners:
+        listener.close()
     connection.set_inheritable(False)
-    os.environ.update(
-        HOME=folder,
-        TMPDIR=folder,
-        OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1",
-        OPENAI_API_KEY=request["token"],
-        PYTHONPATH=os.pathsep.join(settings["import_roots"]),
-    )
-    if "tempfile" in sys.modules:
-        sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
-    os.chdir(settings["import_roots"][0])
     os.dup2(printed, 1)
     os.dup2(printed, 2)
-    subjects.load(
-        request["subject"], settings["import_roots"], _ForkServer(settings, channel, folder, printed).run
-    )
+    move_in(settings, folder, ports)
+    if not settings["packages_are_trusted"]:
+        load_packages(settings)
+    subjects.load(subject, settings["import_roots"], _ForkServer(settings, channel, folder, printed).run)
 
 
 class _ForkServer:
     def __init__(self, settings: Message, channel: Channel, folder: str, printed: int) -> None:
         self._channel, self._folder, self._printed = channel, folder, printed
+        self._jobs = Jobs(channel, printed)
         self._memory_mb = settings["memory_mb"]
         self._reuse = settings["isolation"] == "worker"
         self._result = scratch.anonymous_file()
@@ -79,21 +67,13 @@ class _ForkServer:
         forkable = not self._reuse and not used_randomness and self._import_left_nothing()
         stand_in = subjects.stand_in()
         for _ in range(WARM_UP_CALLS):
-            _answer_and_flush(stand_in, {"args": [""]})
-        scratch.take(self._printed, 0)
+            answer_and_flush(stand_in, {"args": [""]})
         gc.freeze()
-        self._channel.connection.sendall(b"{}\n")
-        jobs = itertools.chain.from_iterable(iter(self._channel.receive, None))
-        (self._run_in_forks if forkable else self._run_here)(handle, jobs)
-        self._channel.connection.recv(1)  # a fork server that exits would seem to have crashed
-
-    def _run_here(self, handle: subjects.Handler, jobs: Iterable[Message]) -> None:
-        for job in jobs:
-            started = monotonic_ns()
-            result = _answer_and_flush(handle, job)
-            self._report(result, monotonic_ns() - started, retire=not self._reuse)
-            if not self._reuse:
-                return
+        if forkable:
+            self._run_in_forks(handle, self._jobs.await_all())
+        else:
+            self._jobs.run_here(handle, self._jobs.await_all(), reuse=self._reuse)
+        self._jobs.await_the_end()
 
     def _run_in_forks(self, handle: subjects.Handler, jobs: Iterable[Message]) -> None:
         """It uses locals and calls little, since each page that it writes to is a fault in every case."""
@@ -102,7 +82,7 @@ class _ForkServer:
         fork, wait4, close, getpid, leave = os.fork, os.wait4, os.close, os.getpid, os._exit
         lseek, pread, pwrite, ftruncate = os.lseek, os.pread, os.pwrite, os.ftruncate
         channel, send, now, reseed = connection.fileno(), connection.sendall, monotonic_ns, randomness.reseed
-        most_kilobytes = self._memory_mb * 1024 if sys.platform == "linux" else sys.maxsize
+        most_kilobytes = self._memory_mb * 1024
         for job in jobs:
             started = now()
             pid = fork()
@@ -111,7 +91,7 @@ class _ForkServer:
                     close(channel)
                     pid = getpid()
                     reseed()
-                    result = _answer_and_flush(handle, job)
+                    result = answer_and_flush(handle, job)
                     if getpid() == pid:  # and not a fork of the case's own
                         pwrite(results, result, 0)
                 finally:
@@ -128,22 +108,11 @@ class _ForkServer:
                 result = encode(failure("crash", f"{ending} without an answer"))
             retire = _has_children() or not scratch.wipe(folder)
             if retire or lseek(printed, 0, SEEK_END):
-                self._report(result, nanoseconds, retire=retire)
+                self._jobs.report(result, nanoseconds, retire=retire)
             else:
                 send(REPORT % (result.rstrip(), nanoseconds, b"}\n"))
             if retire:
                 return
-
-    def _report(self, result: bytes, nanoseconds: int, *, retire: bool) -> None:
-        size, tail = scratch.take(self._printed, PRINTED_TAIL_BYTES + 1)
-        if size > PRINTED_TAIL_BYTES:  # part of a line could be part of a secret
-            tail = tail.partition(b"\n")[2]
-        if size > MAX_PRINTED_BYTES:
-            result = encode(printed_too_much())
-        rest = b"}\n"
-        if tail or retire:
-            rest = b"," + encode({"printed": tail.decode(errors="replace"), "retire": retire})[1:]
-        self._channel.connection.sendall(REPORT % (result.rstrip(), nanoseconds, rest))
 
     def _import_left_nothing(self) -> bool:
         """Threads do not survive a fork, and open files would carry state from case to case."""
@@ -153,16 +122,6 @@ class _ForkServer:
             and not os.listdir(self._folder)
             and not _has_children()
         )
-
-
-def _answer_and_flush(handle: subjects.Handler, job: Message) -> bytes:
-    result = answer(handle, job)
-    try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    except Exception:  # the blueprint may have closed or replaced them
-        pass
-    return result
 
 
 def _has_children() -> bool:

@@ -25,7 +25,7 @@ _PLAIN_DECORATOR = re.compile(
 class Instrumentation:
     def __init__(self, folder: str, import_roots: list[str]) -> None:
         self._folder, self._finder = folder, WildcardFinder(folder, import_roots)
-        self._any = OwnAny()
+        self._any, self._root = OwnAny(), import_roots[0]
         self._plain_tests: dict[str, bool] = {}
         self.files: set[str] = set()
         self.finished: set[str] = set()
@@ -36,7 +36,7 @@ class Instrumentation:
 
         def rewrite_more(tree: ast.Module, source: bytes, path: str, config: pytest.Config) -> None:
             rewrite_asserts(tree, source, path, config)  # first, so that its messages show none of ours
-            if path.startswith(self._folder + "/"):
+            if path.startswith(self._folder + os.sep):
                 _Rewriter(self._plain_tests).visit(tree)
                 self.files.add(path)
 
@@ -44,7 +44,10 @@ class Instrumentation:
         setattr(builtins, _NAME, self)
         # The tests' helper modules compare too, under whichever name they are imported.
         helpers = [name.removesuffix(".py") for name in os.listdir(self._folder)]
-        packages = [os.path.basename(self._folder), os.path.relpath(self._folder).replace("/", ".")]
+        packages = [
+            os.path.basename(self._folder),
+            os.path.relpath(self._folder, self._root).replace(os.sep, "."),
+        ]
         pytest.register_assert_rewrite(*helpers, *packages)
 
     def was_cut_short(self, node_id: str) -> bool:

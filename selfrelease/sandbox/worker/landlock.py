@@ -10,7 +10,7 @@ from .libc import PR_SET_NO_NEW_PRIVS, call
 OLDEST_ABI = 4  # the first that can refuse TCP connections (Linux 6.7)
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
-RULE_PATH_BENEATH = 1
+RULE_PATH_BENEATH, RULE_NET_PORT = 1, 2
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, TRUNCATE = 1, 2, 4, 8, 1 << 14
 READ = EXECUTE | READ_FILE | READ_DIR
 ALL_FILE_ACCESS = (1 << 15) - 1
@@ -32,7 +32,9 @@ def scopes_signals() -> bool:
     return abi() >= 6
 
 
-def restrict(readable: list[str], listable: list[str], writable: str, *, network: bool) -> None:
+def restrict(
+    readable: list[str], listable: list[str], writable: list[str], ports: list[int], *, network: bool
+) -> None:
     if abi() < OLDEST_ABI:
         raise OSError("Landlock needs Linux 6.7 or later, with the module enabled")
     refused = 0 if network else BIND_TCP | CONNECT_TCP
@@ -45,7 +47,10 @@ def restrict(readable: list[str], listable: list[str], writable: str, *, network
         _allow(ruleset, path, READ_DIR)
     for path in DEVICES:
         _allow(ruleset, path, READ_FILE | WRITE_FILE | TRUNCATE)
-    _allow(ruleset, writable, ALL_FILE_ACCESS)
+    for path in writable:
+        _allow(ruleset, path, ALL_FILE_ACCESS)
+    for port in () if network else ports:
+        call("syscall", ADD_RULE, ruleset, RULE_NET_PORT, struct.pack("QQ", BIND_TCP, port), 0)
     call("syscall", RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 

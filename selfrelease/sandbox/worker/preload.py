@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import sys
+
+from . import packages, randomness
+from .wire import Message
 
 _REPLY = {"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}}], "usage": {}}
 
 
-def preload(package: str) -> None:
-    with contextlib.suppress(Exception):  # the case that needs the package will say what is wrong with it
-        importlib.import_module(package)
-        _WARM_UPS[package]()
+def load_packages(settings: Message) -> None:
+    packages.activate(settings["venv"])
+    for package in settings["preload"]:
+        with contextlib.suppress(Exception):  # the case that needs the package will say what is wrong with it
+            importlib.import_module(package)
+            _WARM_UPS.get(package, list)()
+    randomness.note_preloaded()
+    gc.freeze()  # or each fork's first collection would copy every page
 
 
 def _openai() -> None:

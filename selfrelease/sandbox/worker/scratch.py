@@ -6,8 +6,6 @@ import contextlib
 import os
 import sys
 
-from .libc import call
-
 MFD_CLOEXEC = 1
 
 
@@ -19,6 +17,8 @@ def make_folder(parent: str) -> str:
 
 def anonymous_file() -> int:
     if sys.platform == "linux":  # where there may be no folder to write in, and conda's `os` lacks this call
+        from .libc import call
+
         with contextlib.suppress(AttributeError):  # so does glibc before 2.27
             return call("memfd_create", b"selfrelease", MFD_CLOEXEC)
     import tempfile
@@ -32,7 +32,8 @@ def take(descriptor: int, limit: int) -> tuple[int, bytes]:
     size = os.lseek(descriptor, 0, os.SEEK_END)
     if size == 0:
         return 0, b""
-    tail = os.pread(descriptor, min(size, limit), max(size - limit, 0))
+    os.lseek(descriptor, max(size - limit, 0), os.SEEK_SET)
+    tail = os.read(descriptor, min(size, limit))
     os.ftruncate(descriptor, 0)
     os.lseek(descriptor, 0, os.SEEK_SET)
     return size, tail

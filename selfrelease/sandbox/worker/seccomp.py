@@ -51,7 +51,7 @@ SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE_RECV = 1, 8, 32
 MSG_FASTOPEN = 0x20000000
 
 
-def install(*, shares_host: bool, network: bool, check_signals: bool) -> int | None:
+def install(*, shares_host: bool, network: bool, check_signals: bool, listens: bool) -> int | None:
     """Filter this process. Returns the listener for the calls that the broker must answer, if any."""
     machine = os.uname().machine
     if machine not in ARCHITECTURES:
@@ -68,7 +68,7 @@ def install(*, shares_host: bool, network: bool, check_signals: bool) -> int | N
     for numbers in OUTLIVE_A_CASE.values():
         program += _on(numbers[column], [_op(RETURN, DENY)])
     if shares_host:
-        program += _host_rules(column, network)
+        program += _host_rules(column, network, listens)
     if check_signals:
         program += _signal_rules(column)
     code = ctypes.create_string_buffer(b"".join([*program, _op(RETURN, ALLOW)]))
@@ -85,7 +85,7 @@ def install(*, shares_host: bool, network: bool, check_signals: bool) -> int | N
         ) from None
 
 
-def _host_rules(column: int, network: bool) -> list[bytes]:
+def _host_rules(column: int, network: bool, listens: bool) -> list[bytes]:
     allow = [_op(RETURN, ALLOW)]
     program = _on(PRLIMIT[column], _require(_argument(0), 0) + allow)
     for table, action in ((REACH_THE_HOST, DENY), (IGNORED, PRETEND)):
@@ -93,12 +93,13 @@ def _host_rules(column: int, network: bool) -> list[bytes]:
             program += _on(numbers[column], [_op(RETURN, action)])
     # Landlock's network rules see plain TCP only: not UDP, MPTCP, Fast Open or Unix sockets.
     stream = _require(_argument(1), socket.SOCK_STREAM, mask=0xF)
-    program += _on(SOCKETPAIR[column], stream + allow)
+    connected = _require(_argument(1), socket.SOCK_STREAM, socket.SOCK_SEQPACKET, mask=0xF)
+    program += _on(SOCKETPAIR[column], connected + allow)
     internet = _require(_argument(0), socket.AF_INET, socket.AF_INET6)
     if network:
         return program + _on(SOCKET[column], internet + allow)
     program += _on(SOCKET[column], internet + stream + _require(_argument(2), 0, socket.IPPROTO_TCP) + allow)
-    program += _on(LISTEN[column], [_op(RETURN, DENY)])
+    program += [] if listens else _on(LISTEN[column], [_op(RETURN, DENY)])
     program += _on(CONNECT[column], [_op(RETURN, NOTIFY)])
     for numbers, flags in SENDS_WITH_FLAGS:
         program += _on(numbers[column], _require(_argument(flags), 0, mask=MSG_FASTOPEN) + allow)

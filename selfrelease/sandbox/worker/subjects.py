@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any, Callable
 
-from . import failures, scratch
+from . import failures, scratch, servers
 from .answers import CaseFailedError
 from .wire import MAX_RESULT_BYTES, Message, ended_by
 
@@ -19,22 +19,28 @@ CO_COROUTINE = 0x80
 
 
 def load(subject: Message, import_roots: list[str], serve: Callable[[Handler], None]) -> None:
+    try:
+        servers.start_companions(subject)
+        if subject["kind"] != "tests":
+            sys.path[:0] = import_roots
+            handler = _LOADERS[subject["kind"]](subject)
+    except BaseException as error:
+        serve(failing(error))
+        return
     if subject["kind"] == "tests":
         from . import test_files
 
-        test_files.load(os.path.abspath(subject["folder"]), subject["file"], import_roots, serve)
-        return
-    sys.path[:0] = import_roots
-    try:
-        handler = _LOADERS[subject["kind"]](subject)
-    except BaseException as error:
-        handler = failing(error)
-    serve(handler)
+        folder = os.path.normpath(os.path.join(import_roots[0], subject["folder"]))
+        test_files.load(
+            folder, os.path.normpath(subject["file"]), subject.get("options", []), import_roots, serve
+        )
+    else:
+        serve(handler)
 
 
 def failing(error: BaseException) -> Handler:
     """A subject that did not load. Never an `exception`, which a case may expect of the call itself."""
-    fields = failures.describe("load", error)
+    fields = error.fields if isinstance(error, CaseFailedError) else failures.describe("load", error)
 
     def handle(job: Message) -> object:
         raise CaseFailedError(**fields)
@@ -74,13 +80,18 @@ def _wait_for(awaitable: Any) -> object:
 
 
 def _command(subject: Message) -> Handler:
+    import shutil
     import subprocess
+
+    program, *arguments = subject["command"]
+    if (found := shutil.which(program)) is None:
+        raise CaseFailedError("load", f"{program}: command not found, or not executable")
 
     def handle(job: Message) -> object:
         with open(scratch.anonymous_file(), "w+b") as stdin, open(scratch.anonymous_file(), "w+b") as stdout:
             stdin.write(json.dumps(job["args"][0], ensure_ascii=False).encode() + b"\n")
             stdin.seek(0)
-            code = subprocess.call(subject["command"], stdin=stdin, stdout=stdout)
+            code = subprocess.call([found, *arguments], stdin=stdin, stdout=stdout)
             stdout.seek(0)
             output = stdout.read(MAX_RESULT_BYTES + 1)
         if code == EX_TEMPFAIL:
@@ -104,10 +115,30 @@ def _imports(subject: Message) -> Handler:
     return import_check.problems_by_module
 
 
-def _scorer(subject: Message) -> Handler:
+def _install(subject: Message) -> Handler:
+    from . import install
+
+    return install.install
+
+
+def _of_the_scorers(name: str) -> Handler:
     # First, so that no module of the blueprint's stands in for it.
     sys.path.insert(0, os.path.abspath("evals"))
-    score = _callable({"module": "scorers", "name": subject["name"]})
+    return _callable({"module": "scorers", "name": name})
+
+
+def _mock(subject: Message) -> Handler:
+    mock = _of_the_scorers(subject["name"])
+
+    def handle(job: Message) -> object:
+        reply = mock(job)
+        return reply if isinstance(reply, tuple) else (200, reply)
+
+    return handle
+
+
+def _scorer(subject: Message) -> Handler:
+    score = _of_the_scorers(subject["name"])
 
     def handle(job: Message) -> object:
         if not job:  # the host asks only whether it loads
@@ -134,6 +165,9 @@ _LOADERS = {
     "callable": _callable,
     "command": _command,
     "agent": _agent,
+    "server": servers.agent,
     "scorer": _scorer,
+    "mock": _mock,
     "imports": _imports,
+    "install": _install,
 }

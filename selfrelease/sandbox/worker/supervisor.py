@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import socket
 import sys
 
-from . import randomness, watchdog
-from .preload import preload
+from . import packages, watchdog
+from .preload import load_packages
 from .wire import Channel
 
 
@@ -18,12 +17,9 @@ def main(control_descriptor: int) -> None:
     settings = Channel(control).receive()
     assert settings is not None
     del os.environ["LD_BIND_NOW"]  # it was meant for this process, not for the programs that a case starts
-    os.environ.update(settings["environment"])
-    sys.path[:] = settings["library_paths"]
-    for package in settings["preload"]:
-        preload(package)
-    randomness.note_preloaded()
-    gc.freeze()  # or each fork's first collection would copy every page
+    packages.begin(settings)
+    if settings["packages_are_trusted"]:  # this process is not confined
+        load_packages(settings)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     control.sendall(b"!")
 

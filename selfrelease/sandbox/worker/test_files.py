@@ -20,7 +20,9 @@ from .wire import Message
 Report = Union[pytest.TestReport, pytest.CollectReport]
 
 
-def load(folder: str, file: str, import_roots: list[str], serve: Callable[[Handler], None]) -> None:
+def load(
+    folder: str, file: str, options: list[str], import_roots: list[str], serve: Callable[[Handler], None]
+) -> None:
     driver = _Driver(folder, file, import_roots, serve)
     arguments = [
         os.path.join(folder, file),
@@ -28,6 +30,7 @@ def load(folder: str, file: str, import_roots: list[str], serve: Callable[[Handl
         *("-c", os.devnull, "--rootdir", folder, "--confcutdir", folder),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "--capture=no", "--tb=short", "-qq"),
         *("-o", "verbosity_assertions=2"),  # or pytest would cut long values, and the secrets in them
+        *(word for option in options for word in ("-o", option)),
     ]
     try:
         pytest.main(arguments, plugins=[driver])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from types import FrameType
 from typing import Any, Callable
@@ -11,7 +12,7 @@ from .wire import Message
 
 
 def watch(handle: Callable[[Message], object], job: Message) -> list[int]:
-    ending = "/" + job["watch"]
+    ending = os.sep + job["watch"].replace("/", os.sep)
     lines: set[int] = set()
 
     def on_event(frame: FrameType, event: str, _: object) -> Any:

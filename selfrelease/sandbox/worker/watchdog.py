@@ -11,10 +11,20 @@ import os
 import select
 import signal
 import socket
-import sys
 
 from . import broker, confine, fork_server, quota, scratch
-from .wire import MAX_PRINTED_BYTES, MAX_PROCESSES, MAX_SCRATCH_BYTES, Message, encode, ended_by, failure
+from .wire import (
+    MAX_PRINTED_BYTES,
+    MAX_PROCESSES,
+    MAX_SCRATCH_BYTES,
+    Message,
+    encode,
+    ended_by,
+    failure,
+    out_of_memory,
+    printed_too_much,
+    too_many_processes,
+)
 
 WATCH_SECONDS = 0.05
 ROUNDS_BETWEEN_QUOTAS = 5
@@ -54,14 +64,14 @@ def _watch(settings: Message, pid: int, lifeline: socket.socket, folder: str, pr
             return failure("crash", ended_by(os.waitstatus_to_exitcode(status)) + " without an answer")
         processes = _descendants(os.getpid())
         if len(processes) > MAX_PROCESSES:
-            return failure("processes", f"started more than {MAX_PROCESSES} processes")
+            return too_many_processes()
         if (
             _resident_mb(processes, "statm") > memory_mb
             and _resident_mb(processes, "smaps_rollup") > memory_mb
         ):
-            return fork_server.out_of_memory(memory_mb)
+            return out_of_memory(memory_mb)
         if os.fstat(printed).st_size > MAX_PRINTED_BYTES:
-            return fork_server.printed_too_much()
+            return printed_too_much()
         rounds += 1
         if has_quota and rounds % ROUNDS_BETWEEN_QUOTAS == 0 and quota.exceeded(folder, processes):
             return failure("output", f"passed the limit on temporary files ({MAX_SCRATCH_BYTES >> 20} MB)")
@@ -100,7 +110,7 @@ def _descendants(pid: int) -> list[int]:
 def _resident_mb(processes: list[int], source: str) -> float:
     """statm is cheap but counts the pages that forks share once for each; smaps_rollup is exact."""
     kilobytes = 0
-    for pid in processes if sys.platform == "linux" else []:
+    for pid in processes:
         try:
             with open(f"/proc/{pid}/{source}", "rb") as file:
                 words = file.read().split()

@@ -13,6 +13,7 @@ MAX_PRINTED_BYTES = 8 << 20
 MAX_SCRATCH_BYTES = 256 << 20
 MAX_SCRATCH_FILES = 100_000
 MAX_PROCESSES = 64
+SERVER_START_SECONDS = 60
 
 
 _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
@@ -24,6 +25,18 @@ def encode(message: Message) -> bytes:
 
 def failure(kind: str, message: str) -> Message:
     return {"failure": {"kind": kind, "message": message}}
+
+
+def out_of_memory(memory_mb: int) -> Message:
+    return failure("memory", f"used more than {memory_mb} MB of memory (memory_mb)")
+
+
+def printed_too_much() -> Message:
+    return failure("output", f"printed more than {MAX_PRINTED_BYTES >> 20} MB")
+
+
+def too_many_processes() -> Message:
+    return failure("processes", f"started more than {MAX_PROCESSES} processes")
 
 
 def ended_by(status: int) -> str:

@@ -1,19 +1,18 @@
-"""The host's end of a fork server: one loaded subject, running one job at a time."""
+"""The host's end of a job server: a worker process with one loaded subject, running one job at a time."""
 
 import contextlib
-import select
+import selectors
 import socket
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from pydantic import BaseModel, Field, ValidationError
 
-from selfrelease.core.errors import OutageError
 from selfrelease.core.trial import Failure
 from selfrelease.sandbox.job_result import JobResult
-from selfrelease.sandbox.worker.wire import MAX_RESULT_BYTES, Message, encode
+from selfrelease.sandbox.worker.wire import MAX_RESULT_BYTES, SERVER_START_SECONDS, Message, encode
 
 START_SECONDS = 60
 BATCH_BYTES = 32_000
@@ -21,9 +20,9 @@ REPORTS_WORTH_GATHERING, GATHERING_SECONDS = 16, 0.02
 
 
 class Proxy(Protocol):
-    """Answers the connections that one job makes to its loopback port."""
+    """Answers the connections that one job makes to its listeners."""
 
-    def connect(self, connection: socket.socket, token: str) -> None: ...
+    def connect(self, connection: socket.socket, listener: str) -> None: ...
 
     def excused_seconds(self) -> float:
         """How long it has kept the job waiting, which does not count against the timeout."""
@@ -50,38 +49,46 @@ class _EndedError(Exception):
         self.outcome = outcome
 
 
-class ForkServer:
-    def __init__(self, channel: socket.socket, lifeline: socket.socket, subject: Message, token: str) -> None:
+class Watchdog(Protocol):
+    """Enforces a job server's limits, and ends all its processes."""
+
+    def interrupt(self) -> None: ...
+
+    def ending(self, seconds: float) -> JobResult | None:
+        """Why the job server ended, once all its processes are gone. None if it has not by then."""
+
+    def close(self) -> None: ...
+
+
+class JobServer:
+    def __init__(
+        self,
+        subject: Message,
+        channel: socket.socket,
+        listeners: Mapping[str, socket.socket],
+        watchdog: Watchdog,
+    ) -> None:
         self.subject = subject
         self.usable = True
-        self._channel, self._lifeline, self._token = channel, lifeline, token
+        self._channel, self._listeners, self._watchdog = channel, listeners, watchdog
         self._loaded = False
         self._lines: deque[bytes] = deque()
         self._partial, self._place = b"", 0
         self._proxy_for: ProxyFor = None
         self._proxy: Proxy | None = None
-        channel.settimeout(START_SECONDS)
-        descriptors: list[int] = []
-        with contextlib.suppress(OSError):
-            channel.sendall(encode({"subject": subject, "token": token}))
-            _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
-        if not descriptors:
-            channel.close()
-            lifeline.close()
-            raise OutageError("a fork server did not start")
-        self._listener = socket.socket(fileno=descriptors[0])
-        self._listener.setblocking(False)
-        self._poll, self._reports = select.poll(), select.poll()
-        self._reports.register(channel, select.POLLIN)
-        self._poll.register(channel, select.POLLIN)
-        self._poll.register(self._listener, select.POLLIN)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(channel, selectors.EVENT_READ)
+        for name, listener in listeners.items():
+            listener.setblocking(False)
+            self._selector.register(listener, selectors.EVENT_READ, name)
 
     def run(self, jobs: Sequence[Message], timeout: float, proxy_for: ProxyFor) -> Iterator[JobResult]:
-        """Gives at least the first job's outcome, and no more once the fork server is spent."""
+        """Gives at least the first job's outcome, and no more once the job server is spent."""
         self.usable, self._proxy_for, self._place, self._proxy = False, proxy_for, 0, None
         try:
             if not self._loaded:  # with a timeout of its own, so that the first case is no worse off
-                self._await_report(timeout)
+                starts_servers = self.subject.get("companions") or self.subject["kind"] == "server"
+                self._await_report(max(timeout, SERVER_START_SECONDS + 10) if starts_servers else timeout)
                 self._loaded = True
             sent = self._send(jobs)
             for self._place in range(sent):
@@ -102,15 +109,16 @@ class ForkServer:
             yield ended.outcome
 
     def interrupt(self) -> None:
-        """Have the watchdog kill the fork server. May be called from any thread."""
-        with contextlib.suppress(OSError):
-            self._lifeline.shutdown(socket.SHUT_WR)
+        """Have the watchdog kill the job server. May be called from any thread."""
+        self._watchdog.interrupt()
 
     def close(self) -> None:
-        """Returns once every process of the fork server is gone."""
+        """Returns once every process of the job server is gone."""
         self.interrupt()
-        self._watchdogs_word(START_SECONDS)
-        for connection in (self._channel, self._lifeline, self._listener):
+        self._watchdog.ending(START_SECONDS)
+        self._watchdog.close()
+        self._selector.close()
+        for connection in (self._channel, *self._listeners.values()):
             connection.close()
 
     def _send(self, jobs: Sequence[Message]) -> int:
@@ -122,7 +130,7 @@ class ForkServer:
             if (room := room - len(line)) < 0 and lines:
                 break
             lines.append(line[:-1])
-        with contextlib.suppress(OSError):  # a dead fork server is explained by its watchdog, once we read
+        with contextlib.suppress(OSError):  # a dead job server is explained by its watchdog, once we read
             self._channel.sendall(b"[%s]\n" % b",".join(lines))
         return len(lines)
 
@@ -132,13 +140,13 @@ class ForkServer:
             remaining = deadline + self._excused_seconds() - time.monotonic()
             if remaining <= 0:
                 raise _EndedError(_timed_out(timeout))
-            ready = [descriptor for descriptor, _ in self._poll.poll(1000 * min(remaining, 60))]
+            ready = self._ready(min(remaining, 60))
             # Reports first: a connection may be that of the job after the one that we await.
-            if self._channel.fileno() in ready or (ready and self._reports.poll(0)):
+            if None in ready or (ready and None in self._ready(0)):
                 *lines, self._partial = (self._partial + self._read()).split(b"\n")
                 self._lines.extend(lines)
             elif ready:
-                self._accept()
+                self._accept(str(ready[0]))
             if len(self._partial) > 2 * MAX_RESULT_BYTES:
                 raise _EndedError(JobResult.failed("output", "flooded the sandbox's channel"))
         try:
@@ -151,6 +159,10 @@ class ForkServer:
             raise _EndedError(_timed_out(timeout))
         return report
 
+    def _ready(self, seconds: float) -> list[str | None]:
+        """The listeners that have a connection waiting. None stands for the channel."""
+        return [key.data for key, _ in self._selector.select(seconds)]
+
     def _excused_seconds(self) -> float:
         return self._proxy.excused_seconds() if self._proxy else 0
 
@@ -158,33 +170,20 @@ class ForkServer:
         with contextlib.suppress(OSError):
             if chunk := self._channel.recv(1 << 16):
                 return chunk
-        word = self._watchdogs_word(5)
-        if word:
-            raise _EndedError(JobResult.model_validate_json(word))
-        if word is None:
-            raise _EndedError(JobResult.failed("crash", "closed the sandbox's channel"))
-        raise _EndedError(JobResult.failed("outage", "the sandbox was killed from outside"))
+        raise _EndedError(
+            self._watchdog.ending(5) or JobResult.failed("crash", "closed the sandbox's channel")
+        )
 
-    def _accept(self) -> None:
+    def _accept(self, listener: str) -> None:
         try:
-            connection, _ = self._listener.accept()
+            connection, _ = self._listeners[listener].accept()
         except OSError:
             return
         if self._proxy_for:
             self._proxy = self._proxy or self._proxy_for(self._place)
-            self._proxy.connect(connection, self._token)
+            self._proxy.connect(connection, listener)
         else:
             connection.close()
-
-    def _watchdogs_word(self, seconds: float) -> bytes | None:
-        """Why the fork server ended; empty if the watchdog itself is gone; None if it has not ended."""
-        self._lifeline.settimeout(seconds)
-        try:
-            return self._lifeline.recv(4096)
-        except TimeoutError:
-            return None
-        except OSError:
-            return b""
 
 
 def _timed_out(timeout: float) -> JobResult:

@@ -1,0 +1,1 @@
+"""Builds each side's packages from its own lock file, with uv or npm, in the sandbox."""
