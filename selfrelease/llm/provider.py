@@ -42,6 +42,10 @@ class Outgoing:
     def model(self) -> str:
         return self.codec.model(self.request) if self.codec else ""
 
+    @property
+    def continues(self) -> bool:
+        return bool(self.codec and self.codec.continues(self.request))
+
     def pass_on(self, piece: Reply) -> None:
         if self.stream and not self.broke_off:
             self.has_streamed = True

@@ -25,7 +25,7 @@ from selfrelease.proxy.replies import INTERCEPT, TUNNEL, error_reply
 from selfrelease.proxy.request_key import request_key
 from selfrelease.proxy.server import ProxyServer
 from selfrelease.proxy.services import Service, Services, how_to_declare, origin_of
-from selfrelease.proxy.upstream import RefusedError, Upstream
+from selfrelease.proxy.upstream import LostConversationError, RefusedError, Upstream
 
 MOST_UNDECLARED = 10
 
@@ -63,6 +63,7 @@ class Proxy(ProxyServer):
         self.outage: SelfreleaseError | None = None
         """Set if a service failed this trial, whether or not the agent let on."""
         self.over_cap = False
+        self.lost_a_conversation = self._has_replayed = False
         self.broke_off = False
         """A stream failed after the agent had got a part of it. A later attempt gave the whole reply."""
         self.held_up: float = 0
@@ -93,6 +94,9 @@ class Proxy(ProxyServer):
             return error_reply(
                 400, f"This case has made its {self._settings.max_calls} calls (max_calls_per_case)."
             )
+        except LostConversationError:
+            self.lost_a_conversation = True
+            return error_reply(503, "The case will be run again, with no replay.")
         except SelfreleaseError as error:
             self.outage = error
             return error_reply(503, "The service is not available.")
@@ -162,6 +166,7 @@ class Proxy(ProxyServer):
             return _bare(error.reply) if codec else error.reply
         upstream.was_answered(outgoing)
         if stored.replayed:  # an instant reply would hide a client's timeout that is too short
+            self._has_replayed = True
             self._replay.play(stored, pass_on)
         else:
             self.held_up += time.monotonic() - started - stored.seconds
@@ -171,7 +176,7 @@ class Proxy(ProxyServer):
         return error_reply(502, "The stream broke off.") if outgoing.broke_off else stored.reply
 
     def _send(self, upstream: Upstream, outgoing: Outgoing) -> StoredReply:
-        (reply, seconds, pieces), content = upstream.send(outgoing)
+        (reply, seconds, pieces), content = upstream.send(outgoing, follows_a_replay=self._has_replayed)
         said = [content.text, content.reasoning, *content.tool_calls.values()] if content and pieces else []
         # A stream spreads a secret over its events, where the scrubber cannot find it.
         hides_a_secret = self._settings.scrubber.scrub(said) != said

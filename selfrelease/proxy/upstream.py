@@ -30,6 +30,10 @@ class RefusalOutageError(OutageError):
     """The service refuses every request that was tried."""
 
 
+class LostConversationError(Exception):
+    """A replayed reply named a conversation that the provider has dropped, or that has gone on already."""
+
+
 class Upstream:
     def __init__(self, service: Service, provider: Provider) -> None:
         self._service, self._provider = service, provider
@@ -46,16 +50,19 @@ class Upstream:
         return Outgoing(request, codec, self._transport, stream, has_key)
 
     def was_answered(self, outgoing: Outgoing) -> None:
-        known = self._known_good.get(outgoing.model)
-        if known is None or (outgoing.request.method == "GET" and known.request.method != "GET"):
+        """Remembers it as a check, unless it is a write to a service, or a conversation's next turn."""
+        can_be_repeated = not outgoing.continues if outgoing.codec else outgoing.request.method == "GET"
+        if can_be_repeated and outgoing.model not in self._known_good:
             self._known_good[outgoing.model] = replace(outgoing, stream=None)
 
-    def send(self, outgoing: Outgoing) -> Response:
+    def send(self, outgoing: Outgoing, *, follows_a_replay: bool) -> Response:
         """Gives a whole reply, or raises RefusedError or OutageError."""
         response = self._provider.send(outgoing)
         if response.content:
             self._outages_in_a_row = 0
             return response
+        if follows_a_replay and outgoing.continues:
+            raise LostConversationError
         refusal = response.exchange.reply
         self._provider.budget.count_refusal(refusal.status, refusal.error()["message"])
         refused_at, own = time.monotonic(), self._check_for(outgoing)
@@ -76,11 +83,11 @@ class Upstream:
         return swapped(request, self._service.placeholder, self._service.endpoint.key or NO_KEY)
 
     def _check_for(self, refused: Outgoing) -> Outgoing | None:
-        """A request that shows whether the service works. No write is one: a second may be refused."""
+        """A request that shows whether the service works."""
         known = self._known_good.get(refused.model)
-        if refused.codec:
-            return known or self.outgoing(refused.codec.smallest(refused.request), refused.codec)
-        return known if known and known.request.method == "GET" else None
+        if known is None and refused.codec:
+            return self.outgoing(refused.codec.smallest(refused.request), refused.codec)
+        return known
 
     def _answers(self, check: Outgoing, since: float) -> bool:
         """Trials that are refused at the same time share one check."""

@@ -35,6 +35,8 @@ OF_THE_EVAL_CONFIG = ("scorer", "mock")
 
 HELD_UP = Fault("infrastructure", "the agent's client timed out while the proxy retried or queued its call")
 BROKE_OFF = Fault("infrastructure", "a stream broke off after the agent had read a part of it")
+LOST_A_CONVERSATION = Fault("infrastructure", "the provider would not go on from a replayed reply")
+DISTURBED = (HELD_UP, BROKE_OFF, LOST_A_CONVERSATION)
 
 Job = tuple[str, Message]
 """A case's id, and what the sandbox gets of that case."""
@@ -177,7 +179,9 @@ class Runner:
         for place, result in enumerate(results):
             proxy = proxies.pop(place, None)
             trial = self._trial_of(jobs[place][0], name, result, proxy)
-            if trial.fault in (HELD_UP, BROKE_OFF) and sample and attempt < ATTEMPTS_WHEN_DISTURBED:
+            if proxy and proxy.lost_a_conversation:
+                proxy.forget_replies(in_this_gate=True)
+            if trial.fault in DISTURBED and sample and attempt < ATTEMPTS_WHEN_DISTURBED:
                 # The replies are stored by now, and a replay takes only as long as the provider did.
                 [trial] = self._execute(subject, [jobs[place]], sample, files, attempt + 1)
             elif proxy and subject["kind"] == "scorer" and (trial.failure or trial.met_a_bad_spell):
@@ -195,6 +199,8 @@ class Runner:
             seconds = max(seconds - proxy.held_up, 0)
             if proxy.outage:
                 fault = outage_fault(proxy.outage)
+            elif proxy.lost_a_conversation:
+                fault = LOST_A_CONVERSATION
             elif proxy.broke_off:
                 fault = BROKE_OFF
             elif proxy.abandoned and proxy.held_up > NOTICEABLE_SECONDS:

@@ -43,10 +43,10 @@ BUMPS = {
 
 def support(request):
     """It follows the prompt: it calls the tool, and repeats what that said."""
-    if "Always look the order up" not in request.text:
-        return spelt(request, "I cannot say.")
     if re.search("tool_result|function_result|function_call_output|tool_call_id", request.text):
         return spelt(request, "".join(re.findall(r"\w+ has shipped", request.text)) or "The tool failed.")
+    if "Always look the order up" not in request.text:
+        return spelt(request, "I cannot say.")
     return spelt(request, Use("order_status", {"order_id": re.search(r"order (\w\d+)", request.text)[1]}))
 
 

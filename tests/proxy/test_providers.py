@@ -190,6 +190,25 @@ def test_a_stream_that_breaks_off_is_sent_again_and_the_case_is_run_again(empty,
     assert (empty.results()["0"]["passed"], len(model.requests)) == (True, 2)
 
 
+def test_a_conversation_that_the_provider_keeps_is_not_continued_twice(empty, model, provider):
+    def script(request):
+        if (earlier := request.body["thread"].get("previous_message_id")) in continued:
+            return error(400, "That message has been continued already")
+        continued.update(filter(None, [earlier]))
+        return Raw(200, spelt(request, "ok").body | {"id": f"msg_{len(model.requests)}"})
+
+    provider("anthropic")
+    model.script, continued = script, set()
+    source = """
+def answer(n):
+    first = json.load(post(thread={"type": "create"}))["id"]
+    return claude(thread={"type": "continue", "previous_message_id": first}, system=%r)
+"""
+    agent(empty, CLAUDE + source % "Be brief.")
+    done = empty.gate(empty.candidate(code(CLAUDE + source % "Be short."), "refactor"))
+    assert (done.verdict, done.flips["stable_pass"], done.json["refusals"]) == (["promote"], 1, [])
+
+
 def test_the_trace_has_a_tools_result_though_gemini_gives_calls_no_id(empty, model, provider):
     provider("gemini")
     model.script = lambda request: spelt(request, "no" if "Oslo" in request.text else Use("find", {"id": 7}))

@@ -110,7 +110,7 @@ WORKER = "sys.modules['_selfrelease.{}']".format
         (f"math.isclose = {LIES}", "math.isclose"),
         ("builtins.all = lambda each, all=all: all(each)", "builtins.all"),
         (WORKER("test_files") + "._Driver._handle = lambda *_: 'passed'", "_Driver._handle"),
-        (WORKER("fork_server") + """.answer = lambda *_: b'{"output":"passed"}'""", "jobs.answer"),
+        (WORKER("jobs") + """.answer = lambda *_: b'{"output":"passed"}'""", "jobs.answer"),
         (WORKER("answers") + "._encoder = None", "answers._encoder"),
     ],
 )

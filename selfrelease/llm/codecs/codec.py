@@ -65,6 +65,12 @@ class Codec(abc.ABC):
         content.reasoning = "\n".join(filter(None, [content.reasoning, marked]))
         return content
 
+    def continues(self, request: Request) -> bool:
+        """Whether it builds on an earlier reply that the provider has kept."""
+        thread = request.body.get("thread")
+        fields = thread if isinstance(thread, dict) else request.body
+        return any(fields.get(f"previous_{kind}_id") for kind in ("response", "message", "interaction"))
+
     def asking_for_usage(self, request: Request) -> Request | None:
         """Where the reply would not report its tokens, the request as it must be to get them."""
         return None

@@ -10,6 +10,9 @@ import sys
 from . import packages, randomness
 from .wire import Message
 
+WARM_UP_CALLS = 20
+"""Python rewrites bytecode as it warms up. Done once before the forks, none has to copy those pages."""
+
 _REPLY = {"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}}], "usage": {}}
 
 
@@ -24,14 +27,17 @@ def load_packages(settings: Message) -> None:
 
 
 def _openai() -> None:
-    """Its first call builds schemas for a tenth of a second. This one never leaves the process."""
+    """Its first call builds schemas for a tenth of a second. These never leave the process."""
+    import encodings.idna  # noqa: F401 - each connection needs it
+
     import openai
 
     http = sys.modules[openai.DefaultHttpxClient.__mro__[1].__module__.partition(".")[0]]
     http.HTTPTransport(verify=False).close()  # for its imports
     canned = http.Client(transport=http.MockTransport(lambda request: http.Response(200, json=_REPLY)))
     with openai.OpenAI(api_key="none", base_url="http://warm-up.invalid", http_client=canned) as client:
-        client.chat.completions.create(model="none", messages=[{"role": "user", "content": ""}])
+        for _ in range(WARM_UP_CALLS):
+            client.chat.completions.create(model="none", messages=[{"role": "user", "content": ""}])
 
 
 def _pytest() -> None:
