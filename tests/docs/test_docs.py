@@ -10,7 +10,7 @@ import pytest
 
 from tests.docs.reference import reference
 from tests.support import improving, vowels
-from tests.support.agents import support_agent
+from tests.support.agents import agent, support_agent
 from tests.support.credentials import all_objects
 from tests.support.knowledge_base import DOUBLE_CASES, DOUBLE_WITH_A_BUG, FIX, KnowledgeBase, invoke, jsonl
 from tests.support.remote import Remote
@@ -94,6 +94,7 @@ def with_a_secret_in_the_trail(folder):
 SET_UPS = {
     "README.md": with_a_support_model,
     "adopting.md": with_an_agent,
+    "compare.md": with_an_agent,
     "improving.md": with_an_agent,
     "functions.md": with_a_model_that_halves,
     "toolbox.md": with_a_toolbox,
@@ -125,7 +126,7 @@ def folder(tmp_path):
     return tmp_path / "work"
 
 
-RUN_ELSEWHERE = ("benchmarks.md", "security.md", "coding-agents.md")
+RUN_ELSEWHERE = ("benchmarks.md", "security.md", "coding-agents.md", "services.md")
 GUIDES = [page for page in PAGES if scripts_of(page) and page.name not in RUN_ELSEWHERE]
 
 
@@ -154,6 +155,19 @@ def test_a_secret_can_be_got_out_of_the_trail_and_selfrelease_out_of_the_reposit
         ["refs/heads/main", "refs/remotes/origin/main"],
     ]
     assert (kb.git("ls-files"), list(folder.glob(".git/selfrelease*"))) == ("", [])
+
+
+def test_the_example_of_services_works(empty):
+    page = (ROOT / "docs/services.md").read_text()
+    config, scorers = re.findall(r"^```\w+\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    source = """
+        def answer(n):
+            refund = urllib.request.Request(os.environ["PAYMENTS_URL"] + "/refunds", b'{"amount": 5}')
+            return json.load(urllib.request.urlopen(refund))
+    """
+    agent(empty, source)
+    empty.commit({"/selfrelease.yaml": config, "evals/scorers.py": scorers})
+    assert empty.results()["0"]["output"] == {"refunded": 5}
 
 
 def test_the_reference_is_current():
