@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Literal
 from urllib.parse import unquote
@@ -77,14 +78,17 @@ def files_read_for(declared: str, snapshot: Snapshot) -> set[str]:
         if path in snapshot and path not in found:
             found.add(path)
             if not path.endswith(ARCHIVES):
-                text = snapshot.read(path).decode(errors="replace").replace("\0", "")
-                waiting += _places(path, _INCLUDED.findall(text))
-                waiting += (
-                    each
-                    for place in _places(path, set(_WORD.findall(text)))
-                    for each in offered.get(place, ())
-                )
+                included, mentioned = _named_in(path, snapshot.read(path))
+                waiting += included
+                waiting += (each for place in mentioned & offered.keys() for each in offered[place])
     return found
+
+
+@lru_cache(maxsize=32)
+def _named_in(path: str, content: bytes) -> tuple[set[str], set[str]]:
+    """The files that it includes, and every place that one of its words could mean."""
+    text = content.decode(errors="replace").replace("\0", "")
+    return set(_places(path, _INCLUDED.findall(text))), set(_places(path, set(_WORD.findall(text))))
 
 
 def _places(file: str, words: Sequence[str] | set[str]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dotenv import dotenv_values
 
 from selfrelease.blueprint.documents import decode
 from selfrelease.git.repository import Repository
+from selfrelease.git.snapshot import Snapshot
 from selfrelease.llm.endpoint import BUILT_IN
 
 DOTENV = ".env"
@@ -35,5 +36,17 @@ def read_dotenv(repository: Repository, main: str | None) -> dict[str, str]:
     if main:
         checked_out, on_main = repository.blobs([f"HEAD:{DOTENV}", f"{main}:{DOTENV}"])
         content = content if checked_out == on_main else on_main or b""
-    values = dotenv_values(stream=io.StringIO(decode(DOTENV, content)))
+    return _values_in(DOTENV, content)
+
+
+def changed_variables(before: Snapshot, after: Snapshot, path: str = DOTENV) -> dict[str, str | None]:
+    """The new values in a committed file of variables. One that is gone has None."""
+    if before.entries.get(path) == after.entries.get(path):
+        return {}
+    old, new = (_values_in(path, side.read(path)) if path in side else {} for side in (before, after))
+    return {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}
+
+
+def _values_in(path: str, content: bytes) -> dict[str, str]:
+    values = dotenv_values(stream=io.StringIO(decode(path, content)))
     return {name: value for name, value in values.items() if value is not None}

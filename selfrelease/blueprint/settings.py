@@ -146,6 +146,7 @@ class GateSettings(Policy):
     pythonpath: RepositoryPaths = []
     python: str | None = None
     timeout: float = Field(30, gt=0)
+    start_timeout: float = Field(60, gt=0)
     memory_mb: int = Field(2048, gt=0)
     isolation: Literal["case", "worker"] = "case"
     network: bool = False

@@ -92,5 +92,6 @@ def how_to_pass_a_secret(name: str, outside: Mapping[str, str], sources: Iterabl
     return (
         f"The agent reads {name}, a secret. To keep it out of the sandbox, add "
         f"`services: {{{stem.lower() or 'service'}: {{{', '.join(fields)}}}}}` to selfrelease.yaml. "
+        "Where a repeated call would do harm, say `mock: FUNCTION` in place of `live: true`. "
         f"If it is for no HTTP service, add `env: [{name}]` to evals/gate.yaml."
     )

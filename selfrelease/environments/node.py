@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,52 @@ from selfrelease.git.snapshot import Contents, Snapshot
 MODULES = "node_modules"
 INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
 
+_WORD = re.compile(r"[\w@][\w.:-]*")
 _ONLY_SETS_UP_GIT_HOOKS = re.compile(r"husky( install)?( \|\| true)?")
 
 
-def plan_npm(lock: str, inputs: Contents, tree: Snapshot) -> Install:
-    """An install script of the repository's own, such as patch-package, may read any of its files."""
-    manifests = (_json(path, inputs) for path in inputs if path.endswith("package.json"))
-    scripts = (each.get("scripts", {}).get(name) for each in manifests for name in INSTALL_SCRIPTS)
-    _json(lock, inputs)
-    if any(script and not _ONLY_SETS_UP_GIT_HOOKS.fullmatch(script) for script in scripts):
+def plan_npm(
+    lock: str, inputs: Contents, tree: Snapshot, commands: Sequence[str], *, with_tests: bool
+) -> Install:
+    """What ships has no development packages, so they are left out unless something that runs names one."""
+    scripts = [
+        (name, script)
+        for path in inputs
+        if path.endswith("package.json")
+        for name, script in _json(path, inputs).get("scripts", {}).items()
+    ]
+    on_install = [script for name, script in scripts if name in INSTALL_SCRIPTS]
+    words = _words_run_by([*commands, *on_install], scripts, tree)
+    omitted = [] if with_tests or words & _development_names(_json(lock, inputs)) else ["--omit=dev"]
+    # An install script of the repository's own, such as patch-package, may read any of its files.
+    if not all(map(_ONLY_SETS_UP_GIT_HOOKS.fullmatch, on_install)):
         inputs = resolved_contents(tree)
-    arguments = ("ci", "--no-audit", "--no-fund", "--no-update-notifier")
+    arguments = ("ci", *omitted, "--no-audit", "--no-fund", "--no-update-notifier")
     return Install("npm", posixpath.dirname(lock) or ".", inputs, arguments)
+
+
+def _words_run_by(commands: list[str], scripts: list[tuple[str, str]], tree: Snapshot) -> set[str]:
+    """With those of the npm scripts and shell scripts that they name."""
+    words: set[str] = set()
+    for command in commands:
+        for word in set(_WORD.findall(command)) - words:
+            words.add(word)
+            commands += (script for name, script in scripts if name in (word, f"pre{word}"))
+            shell_scripts = (path for path in tree.entries if word.endswith(".sh") and path.endswith(word))
+            commands += (text.decode(errors="replace") for text in tree.read_many(shell_scripts).values())
+    return words
+
+
+def _development_names(lock: dict[str, Any]) -> set[str]:
+    """Those of the project's own development packages, and of their programs."""
+    packages = lock.get("packages", {})
+    direct = {name for entry in packages.values() for name in entry.get("devDependencies", ())}
+    return {
+        word
+        for place, entry in packages.items()
+        if entry.get("dev") and (name := place.rpartition(f"{MODULES}/")[2]) in direct
+        for word in (name.partition("/")[0], *entry.get("bin", ()))
+    }
 
 
 def links_for(install: Install, built: Path) -> dict[str, str]:

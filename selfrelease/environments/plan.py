@@ -11,7 +11,9 @@ from selfrelease.git.resolved import resolved_contents
 from selfrelease.git.snapshot import Contents, Snapshot
 
 
-def installs_for(declared: Sequence[str], tree: Snapshot, *, with_tests: bool) -> tuple[Install, ...]:
+def installs_for(
+    declared: Sequence[str], tree: Snapshot, commands: Sequence[str], *, with_tests: bool
+) -> tuple[Install, ...]:
     """`tree` is what that side may see, so no install can read a case."""
 
     def inputs_of(*files: str) -> Contents:
@@ -26,7 +28,7 @@ def installs_for(declared: Sequence[str], tree: Snapshot, *, with_tests: bool) -
         return (
             *(plan_lock(lock, inputs_of(lock), tree, with_tests=with_tests) for lock in locks),
             *([plan_requirements(requirements, inputs_of(*requirements), tree)] if requirements else []),
-            *(plan_npm(lock, inputs_of(lock), tree) for lock in of_node),
+            *(plan_npm(lock, inputs_of(lock), tree, commands, with_tests=with_tests) for lock in of_node),
         )
     except InputError as error:
         raise UnresolvableError(str(error)) from None

@@ -95,12 +95,12 @@ def _wanted(folder: str, inputs: Contents, required: object) -> str | None:
     paths = (posixpath.normpath(f"{each}/.python-version") for each in (folder, "."))
     pinned = next((_VERSION.search(decode(path, inputs[path][1])) for path in paths if path in inputs), None)
     try:
-        return (
-            str(SpecifierSet(",".join(filter(None, [pinned and f"=={pinned[1]}.*", str(required or "")]))))
-            or None
-        )
+        allowed = SpecifierSet(str(required or ""))
     except InvalidSpecifier as error:
         raise UnresolvableError(f"`requires-python` cannot be read: {error}") from None
+    if pinned and not any(f"{pinned[1]}.{patch}" in allowed for patch in range(100)):
+        raise UnresolvableError(f".python-version says {pinned[1]}, and `requires-python` says {allowed}")
+    return str(allowed & f"=={pinned[1]}.*" if pinned else allowed) or None
 
 
 def _toml(path: str, inputs: Contents) -> dict[str, Any]:

@@ -9,11 +9,10 @@ import jinja2
 
 from selfrelease.blueprint.settings import Config
 from selfrelease.core.errors import InputError
-from selfrelease.llm.endpoint import BUILT_IN
+from selfrelease.llm.endpoint import MODEL_SETTINGS
 
 FOLDER = ".github/workflows"
 WORKFLOWS = {"release": ("signal", "release"), "check": ("check",), "evolve": ("evolve",)}
-SETTINGS = ("SELFRELEASE_MODEL", "OPENAI_API_VERSION", *(each.url_variable for each in BUILT_IN.values()))
 
 # `${{ }}` is GitHub's, so ours are spelt another way.
 _templates = jinja2.Environment(
@@ -33,7 +32,7 @@ def workflow_files(
     sources = {
         **{name: f"secrets.{name} || vars.{name}" for name in secrets},
         **{name: f"secrets.{name}" for name in Config().key_variables},
-        **{name: f"vars.{name}" for name in SETTINGS},
+        **{name: f"vars.{name}" for name in MODEL_SETTINGS},
     }
     variables = {
         name: sources[name]

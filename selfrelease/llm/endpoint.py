@@ -34,6 +34,12 @@ BUILT_IN = {
     ),
     "azure": BuiltIn("AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), None),
 }
+MODEL_SETTINGS = (
+    "SELFRELEASE_MODEL",
+    "OPENAI_API_VERSION",
+    *(each.url_variable for each in BUILT_IN.values()),
+)
+"""The variables that choose a model, and are no key."""
 
 
 @dataclass(frozen=True)

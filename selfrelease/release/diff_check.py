@@ -21,6 +21,7 @@ from selfrelease.release.added_tests import only_adds_tests
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.engine_change import runs_on_other_settings
 from selfrelease.release.package_changes import tested_changes, untested_changes
+from selfrelease.release.variable_changes import overridden_variables
 
 _TRAILER = re.compile(r"^\s*Selfrelease-[\w-]*\s*:", re.IGNORECASE | re.MULTILINE)
 _ACTS_ON_TOOLS = ("conftest.py", ".gitattributes", ".gitmodules")
@@ -72,7 +73,7 @@ class DiffCheck:
 
 def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = False) -> DiffCheck:
     """A pull request `is_reviewed` anyway, so there only what the gate cannot test needs an approval."""
-    touched, borrowed = [], list[str]()
+    touched, untestable = [], list[str]()
     doubts: dict[str, str] = {}
     packages: set[str] = set()
     for name in sorted({*blueprint_names(candidate.before), *blueprint_names(candidate.after)}):
@@ -92,7 +93,8 @@ def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = Fals
             touched.append(replace(each, owns_a_change=is_own))
         if main.has_readable_settings:
             packages.update(tested_changes(main, changed, candidate.changed))
-            borrowed += untested_changes(main, changed, candidate.changed)
+            untestable += untested_changes(main, changed, candidate.changed)
+            untestable += overridden_variables(main, changed, candidate.changed)
 
     pending = bool(doubts) and not approved  # whose `include` will count is not known yet
     owners = [each.candidate if pending else each.evals for each in touched]
@@ -110,12 +112,8 @@ def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = Fals
     if doubts and not approved:
         listed = some_of((f"{path} ({doubts[path]})" for path in sorted(doubts)), 5)
         reasons.append(Reason("needs-approval", f"A person must approve the change to {listed}."))
-    if borrowed and not approved:
-        problem = (
-            f"It changes {some_of(dict.fromkeys(borrowed))}, but would run with the packages installed here."
-        )
-        fix = "Name the lock file as `dependencies` in blueprint.yaml, or accept that with --approve."
-        reasons.append(Reason("untested", f"{problem} {fix}"))
+    if not approved:
+        reasons += (Reason("untested", problem) for problem in dict.fromkeys(untestable))
     unseen = unowned.difference(
         [layout.CONFIG], *(each.seen for each in touched if each.evals.reaches_outside)
     )
@@ -138,7 +136,7 @@ def _edits_to_evals(main: Blueprint, candidate: Blueprint, changed: list[str]) -
         ):
             case_files.append(path)
         elif is_in_evals and not _only_adds_tests(main, candidate, inner):
-            yield path, "changes what judges the blueprint"
+            yield path, "changes what judges the blueprint" if candidate.exists else "removes the blueprint"
     if case_files:
         yield from _edits_to_cases(main, candidate, case_files[0])
 

@@ -12,6 +12,7 @@ from selfrelease.git.resolved import unresolved
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import DiffCheck, Touched
 from selfrelease.release.engine_change import overridden_changes
+from selfrelease.runner.blame import says_no_connection
 from selfrelease.runner.variables import SandboxVariables
 
 
@@ -52,6 +53,13 @@ def _withheld_from(
         candidate.configs[1], candidate.project.variables, touched.evals.settings.env
     ).unset:
         yield f"The candidate fails while {some_of(unset)}, which `env` names, is not set. Set it."
+    has_no_peer = not (touched.evals.settings.network or touched.candidate.readable_spec.companions)
+    if has_no_peer and says_no_connection(errors):
+        yield (
+            "The candidate cannot connect, and its sandbox has no network. A client that ignores "
+            "HTTPS_PROXY, as all do for localhost, must take a service's address from its `url_env`. "
+            "For anything else, set `network: true` in evals/gate.yaml."
+        )
     # The errors of live trials have no words, so there the change must name the file.
     words = set(re.findall(r"[\w-]+", touched.added_text if comparison.private else errors))
     if needed := [path for path in left_out if _names_of(path) & words]:

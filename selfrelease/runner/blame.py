@@ -11,6 +11,7 @@ from selfrelease.proxy.upstream import RefusalOutageError
 from selfrelease.runner.mocks import MockError
 
 REFUSED = "every request is refused"
+NO_CONNECTION = "it could not connect"
 TOOL_ERROR = "Error: "
 """How the built-in agent starts the result of a tool that raised."""
 
@@ -30,6 +31,7 @@ _NOT_INSTALLED_OR_SET = re.compile(
     r"No module named|Cannot find (module|package)|command not found|could not import|is not installed"
     r"|(?i:env(ironment)? var)|\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\W* (is |was )?(not set|unset|missing|required)"
 )
+_BEFORE_A_SERVICES_WORDS = re.compile(r" \(|: | to http")
 _GAVE_UP = "the agent stopped waiting for the model"
 _FAILED_ASSERTIONS = {"AssertionError", "Failed"}
 
@@ -47,8 +49,8 @@ class TrialError(NamedTuple):
 def outage_fault(error: SelfreleaseError) -> Fault:
     if isinstance(error, MockError):
         return Fault("scorer", "a mock gave no reply", str(error))
-    message = REFUSED if isinstance(error, RefusalOutageError) else "a call was not answered"
-    return Fault("infrastructure", message, str(error))
+    ours = _BEFORE_A_SERVICES_WORDS.split(str(error))[0]
+    return Fault("infrastructure", REFUSED if isinstance(error, RefusalOutageError) else ours, str(error))
 
 
 def undeclared_fault(trial: Trial) -> Fault | None:
@@ -58,7 +60,11 @@ def undeclared_fault(trial: Trial) -> Fault | None:
 
 def is_cut_off(trial: Trial) -> bool:
     """Whether its errors say that it could not connect to something."""
-    return any(map(_NO_CONNECTION.search, _error_texts(trial)))
+    return any(map(says_no_connection, _error_texts(trial)))
+
+
+def says_no_connection(error: str) -> bool:
+    return NO_CONNECTION in error or bool(_NO_CONNECTION.search(error))
 
 
 def network_fault(trial: Trial) -> Fault | None:
@@ -96,7 +102,8 @@ def error_of(trial: Trial, unset_variables: list[str]) -> TrialError | None:
         message = (
             _telling_line(lack) if lack and failure.kind == "crash" else failure.message.partition("\n")[0]
         )
-        return TrialError(kind + (failure.types or (failure.kind,))[0], kind + message, bool(lack))
+        name = NO_CONNECTION if lack and says_no_connection(lack) else (failure.types or (failure.kind,))[0]
+        return TrialError(kind + name, kind + message, bool(lack))
     if trial.abandoned:  # it answered without the model, as with a fallback
         return TrialError(_GAVE_UP, _GAVE_UP, lacking=False)
     return TrialError("a tool raised", f"a tool raised {_telling_line(lack)}", lacking=True) if lack else None

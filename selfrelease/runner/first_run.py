@@ -46,7 +46,9 @@ def first_run(session: Session, blueprint: Blueprint) -> FirstRun:
     except SelfreleaseError as error:
         problems.append(str(error))
     masked = [clip(session.scrubber.mask(each), MAX_CHARACTERS) for each in problems]
-    return FirstRun([*_variables_left_out(session, blueprint), *masked], trial)
+    left_out = _variables_left_out(session, blueprint)
+    # The case's own advice is `env`, which is the wrong one for a key.
+    return FirstRun([*left_out, *(each for each in masked if not (left_out and "add `env:" in each))], trial)
 
 
 def _variables_left_out(session: Session, blueprint: Blueprint) -> list[str]:
@@ -83,7 +85,10 @@ def _mend(said: str, trial: Trial, blueprint: Blueprint) -> str:
     spec, gate = blueprint.path(layout.SPEC), blueprint.path(layout.GATE_SETTINGS)
     if any(words in said for words in ("No module named", "Cannot find", "command not found")):
         if blueprint.dependencies:
-            return f"Add its package to {blueprint.dependencies[0]}, or its folder to `pythonpath` in {gate}."
+            return (
+                f"Add its package to {blueprint.dependencies[0]}, and not for development only, "
+                f"or its folder to `pythonpath` in {gate}."
+            )
         return f"Commit a uv.lock, requirements.txt or package-lock.json. Add `dependencies: FILE` to {spec}."
     if "Read-only file system" in said or "readonly database" in said or "EROFS" in said:
         return "A case can write only in its temporary folder, $TMPDIR."

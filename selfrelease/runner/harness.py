@@ -10,11 +10,13 @@ from typing import Self
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.dotenv import changed_variables
 from selfrelease.blueprint.settings import Config
 from selfrelease.core.errors import BudgetError, InputError, OutageError
 from selfrelease.core.text import counted, some_of
 from selfrelease.core.trial import Sample, Trial
 from selfrelease.core.trial_log import TrialWriter
+from selfrelease.git.snapshot import Snapshot
 from selfrelease.llm.replies import Reply
 from selfrelease.llm.request import Request
 from selfrelease.proxy.proxy import ProxySettings
@@ -75,7 +77,10 @@ class Harness:
     def runner(self, blueprint: Blueprint, config: Config | None = None) -> Runner:
         """It builds the blueprint's packages if need be. It is closed with the harness, at the latest."""
         session, settings, config = self.session, self.evals.settings, config or self._config
-        variables = self._variables(config)
+        variables, project = self._variables(config), session.project
+        variables.take(
+            changed_variables(Snapshot.of(project.repository, project.main_tip()), blueprint.snapshot)
+        )
         proxy_settings = ProxySettings(
             variables.services,
             session.upstream,

@@ -27,7 +27,7 @@ from selfrelease.runner.variables import SandboxVariables
 from selfrelease.sandbox.job_result import JobResult
 from selfrelease.sandbox.worker.wire import Message
 
-LIMITS = {"timeout", "memory_mb", "isolation", "network", "max_calls_per_case"}
+LIMITS = {"timeout", "start_timeout", "memory_mb", "isolation", "network", "max_calls_per_case"}
 NOTICEABLE_SECONDS = 0.05
 ATTEMPTS_WHEN_DISTURBED = 3
 OF_THE_EVAL_CONFIG = ("scorer", "mock")
@@ -241,7 +241,7 @@ class Runner:
             name: each.model_dump() for name, each in self.blueprint.readable_spec.companions.items()
         }
         options = {"options": self._pytest_options} if subject["kind"] == "tests" else {}
-        return {"companions": companions, **options, **subject}
+        return {"companions": companions, "start_timeout": self._settings.start_timeout, **options, **subject}
 
     @cached_property
     def _pytest_options(self) -> list[str]:

@@ -42,8 +42,9 @@ class Runtime:
         declared = blueprint.dependencies or (
             [] if blueprint.has(layout.GATE_SETTINGS) else self.evals.settings.dependencies
         )
+        commands = [" ".join(line) for line in blueprint.readable_spec.command_lines]
         planned = installs_for(
-            declared, files, with_tests=bool(self.evals.test_files or blueprint.test_files)
+            declared, files, commands, with_tests=bool(self.evals.test_files or blueprint.test_files)
         )
         installs = tuple(
             replace(each, inputs=variables.without_keys(each.inputs, blank=True)) for each in planned

@@ -34,7 +34,14 @@ class SandboxVariables:
         self.passed = {name: outside[name] for name in named if name in is_set - ours - placeholders.keys()}
         self.unset = [name for name in named if name not in ours and name not in self.passed]
         self.settings = {name: outside[name] for name in [READ_BY_AZURES_CLIENT] if outside.get(name)}
-        """Passed without being listed, as they are no secret."""
+        """Those that are no secret, and so are not scrubbed."""
+
+    def take(self, committed: Mapping[str, str | None]) -> None:
+        """Takes a side's changes to a committed `.env`, in place of this machine's values of `env`."""
+        for name in committed.keys() & {*self.passed, *self.unset}:
+            self.passed.pop(name, None)
+            if (value := committed[name]) is not None:
+                self.settings[name] = value
 
     def values(self, environment: Mapping[str, str]) -> dict[str, str]:
         """With the version's own `environment`, which has the last word."""

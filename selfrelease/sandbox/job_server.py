@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from selfrelease.core.trial import Failure
 from selfrelease.sandbox.job_result import JobResult
-from selfrelease.sandbox.worker.wire import MAX_RESULT_BYTES, SERVER_START_SECONDS, Message, encode
+from selfrelease.sandbox.worker.wire import MAX_RESULT_BYTES, Message, encode
 
 START_SECONDS = 60
 BATCH_BYTES = 32_000
@@ -88,7 +88,7 @@ class JobServer:
         try:
             if not self._loaded:  # with a timeout of its own, so that the first case is no worse off
                 starts_servers = self.subject.get("companions") or self.subject["kind"] == "server"
-                self._await_report(max(timeout, SERVER_START_SECONDS + 10) if starts_servers else timeout)
+                self._await_report(timeout + (self.subject["start_timeout"] if starts_servers else 0))
                 self._loaded = True
             sent = self._send(jobs)
             for self._place in range(sent):

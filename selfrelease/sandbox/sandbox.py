@@ -1,6 +1,8 @@
 """One tree in one sandbox, with a pool of job servers that run jobs in it."""
 
+import math
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -10,7 +12,7 @@ from selfrelease.sandbox.job_result import JobResult
 from selfrelease.sandbox.job_server import JobServer, ProxyFor
 from selfrelease.sandbox.ports import taken
 from selfrelease.sandbox.spec import SandboxSpec
-from selfrelease.sandbox.worker.wire import Message
+from selfrelease.sandbox.worker.wire import NOT_LISTENING, Message
 
 
 class Launcher(Protocol):
@@ -29,6 +31,7 @@ class Sandbox:
         self._refusal: str | None = None
         self._idle: list[JobServer] = []
         self._busy: set[JobServer] = set()
+        self._late_starts = _LateStarts()
 
     def run(self, subject: Message, job: Message, timeout: float) -> JobResult:
         [outcome] = self.run_many(subject, [job], timeout, None)
@@ -65,10 +68,14 @@ class Sandbox:
     ) -> Iterator[JobResult]:
         done = 0
         while done < len(jobs):
-            server = self._take_server(subject)
+            if hopeless := self._late_starts.hopeless:
+                yield from [hopeless] * (len(jobs) - done)
+                return
+            server, began = self._take_server(subject), time.monotonic()
             try:
                 for outcome in server.run(jobs[done:], timeout, _shifted(proxy_for, done)):
                     done += 1
+                    self._late_starts.note(outcome, began)
                     yield outcome
             finally:
                 server.usable &= may_idle
@@ -101,6 +108,21 @@ class Sandbox:
                     return
                 server = self._idle.pop(0)
         server.close()
+
+
+class _LateStarts:
+    """Gives up on a server that has never listened, and has run out of time twice, one after the other."""
+
+    def __init__(self) -> None:
+        self.hopeless: JobResult | None = None
+        self._first_ended, self._has_started = math.inf, False
+
+    def note(self, outcome: JobResult, began: float) -> None:
+        failure = outcome.failure
+        self._has_started |= not (failure and failure.kind == "load" and NOT_LISTENING in failure.message)
+        if not self._has_started and began > self._first_ended:
+            self.hopeless = outcome
+        self._first_ended = min(self._first_ended, time.monotonic())
 
 
 def _launcher_for(spec: SandboxSpec) -> Launcher:

@@ -111,6 +111,28 @@ def test_a_lock_that_its_pyproject_has_outgrown_is_the_candidates_fault(empty):
     assert done.verdict[0] == "discard", done.json["reasons"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("hatchling.build", "hatchling.biuld", ["hold", "untested"]),
+        ("[tool.uv", "[tool.hatch.build]\nexclude = ['*.md']\n[tool.uv", ["hold", "untested"]),
+        ("[tool.uv", "[tool.ruff]\nline-length = 99\n[tool.uv", ["promote"]),
+    ],
+)
+def test_a_change_to_how_the_repositorys_own_package_is_built_holds(empty, old, new, verdict):
+    lock(empty, "1", "ok")
+    empty.commit({"blueprint.yaml": SPEC % "uv.lock", "agent.py": AGENT, **cases(1)})
+    edited = empty.path("/pyproject.toml").read_text().replace(old, new)
+    assert check(empty, {"/pyproject.toml": edited}).verdict == verdict
+
+
+def test_a_python_that_the_project_rules_out_is_the_candidates_fault(shop):
+    shop.commit({"blueprint.yaml": SPEC % "uv.lock"})
+    lock(shop, "1", "ok")
+    shop.commit({})
+    assert "does-not-load" in check(shop, {"/.python-version": "3.8"}).verdict
+
+
 def test_a_failed_download_holds(shop, model, monkeypatch):
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     model.close()
@@ -183,8 +205,10 @@ def test_a_candidates_packages_read_no_key_or_case_and_alter_nothing_else(
     )
 
 
-def npm_lock(kb, version, word):
-    manifest = {"dependencies": {"words": f"file:vendor/words-{version}.tgz"}, "workspaces": ["packages/*"]}
+def npm_lock(kb, version, word, group="dependencies", **more):
+    if not shutil.which("npm"):
+        lacking("needs npm")
+    manifest = more | {group: {"words": f"file:vendor/words-{version}.tgz"}, "workspaces": ["packages/*"]}
     kb.write(
         {f"/vendor/words-{version}.tgz": node_package(version, word), "/package.json": json.dumps(manifest)}
     )
@@ -194,8 +218,6 @@ def npm_lock(kb, version, word):
 
 
 def test_package_lock_gives_each_side_its_packages_and_its_own_workspaces(empty, sandbox):
-    if not shutil.which("npm"):
-        lacking("needs npm")
     empty.write({"/packages/own/package.json": '{"name": "@shop/own", "version": "1.0.0"}'})
     npm_lock(empty, "1.0.0", "o")
     empty.commit(
@@ -212,3 +234,14 @@ def test_package_lock_gives_each_side_its_packages_and_its_own_workspaces(empty,
     npm_lock(empty, "2.0.0", "bumped ")
     empty.commit({})
     assert empty.results(*sandbox)["0"]["output"].strip() == "bumped x"
+
+
+@pytest.mark.parametrize(
+    ("start", "verdict"), [("node agent.js", BROKEN), ("node -r words agent.js", ["promote"])]
+)
+def test_development_packages_are_there_only_if_the_command_names_one(empty, start, verdict):
+    npm_lock(empty, "1.0.0", "ok", scripts={"start": start, "test": "words"})
+    spec = "command: npm start --silent\nworkdir: .\ndependencies: package-lock.json"
+    empty.commit({"blueprint.yaml": spec, "/agent.js": "console.log(require('words').word)", **cases(1)})
+    npm_lock(empty, "1.0.0", "ok", "devDependencies", scripts={"start": start, "test": "words"})
+    assert check(empty, {}).verdict == verdict

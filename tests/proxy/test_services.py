@@ -100,6 +100,16 @@ def test_a_services_outage_holds_even_if_the_agent_has_a_fallback(empty, search)
     assert empty.gate(empty.candidate(IDLE, "refactor")).verdict == ["hold", "unscored"]
 
 
+def test_a_hold_names_the_service_and_its_status_though_its_words_are_withheld(empty, search):
+    search.script = lambda request: (
+        error(401, "Who is Ada?") if "bad" in request.path else Raw(200, {"found": "ok"})
+    )
+    agent(empty, GET + "answer = lambda n: get()")
+    empty.commit(declared(search))
+    done = empty.gate(empty.candidate(code(GET + "answer = lambda n: get(params='bad')"), "refactor"))
+    assert done.json["reasons"][0]["message"].endswith(f"scored: {search.url} answered 401")
+
+
 def test_a_candidate_that_drops_the_key_is_at_fault(empty, search):
     search.script = lambda request: Raw(200, {"found": "ok"}) if "X-Key" in request.headers else error(401)
     agent(empty, GET + "answer = lambda n: get()")

@@ -108,6 +108,28 @@ def test_a_setting_belongs_to_the_version(shop, model):
     assert shop.gate(change(shop, {"blueprint.yaml": spec % "small"})).verdict == BROKEN
 
 
+@pytest.mark.parametrize(
+    ("files", "verdict"),
+    [
+        ({"/.env": "MODEL=small\n"}, BROKEN),
+        ({"/.env": None}, BROKEN),
+        ({"/.env": "# The model.\nMODEL=big\nOTHER=1\n", "/.env.example": "OPENAI_API_KEY=\n"}, ["promote"]),
+        ({"/.env": "MODEL=big\nANTHROPIC_BASE_URL=http://127.0.0.1:1\n"}, ["hold", "untested"]),
+        ({"/.env.production": "MODEL=small\n"}, ["hold", "untested"]),
+    ],
+)
+def test_a_change_to_a_committed_dotenv_is_tested_or_held(shop, files, verdict):
+    source = "answer = lambda text: 'ok' if os.environ['MODEL'] == 'big' else 'no'"
+    shop.commit(
+        {
+            "/.env": "MODEL=big\n",
+            "/src/shop/agent.py": ASK + source,
+            "evals/gate.yaml": IN_PLACE + "env: [MODEL]",
+        }
+    )
+    assert shop.gate(shop.pull_request(files), "--check").verdict == verdict
+
+
 def test_workdir_is_where_the_agent_starts(shop):
     shop.commit(
         {"blueprint.yaml": "entry: shop.agent:answer\nworkdir: src", "/src/prompts/system.md": "from src"}

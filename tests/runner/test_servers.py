@@ -78,6 +78,21 @@ def test_a_companion_that_fails_to_start_on_the_candidate_alone_is_its_fault(emp
     assert (done.code, "the companion orders exited with code 1" in done.out) == (1, True)
 
 
+def test_a_companion_that_never_listens_is_waited_for_only_twice(empty, port, tmp_path):
+    with_back_end(empty, port, count=4, settings="start_timeout: 1")
+    sleeps = f"import time\nprint(file=open('{tmp_path}/starts', 'a'), flush=True)\ntime.sleep(60)"
+    empty.commit({"/backend.py": sleeps})
+    errors = [each["error"] for each in empty.results("--sandbox", "none", "--jobs", 1).values()]
+    assert ["within 1 s (start_timeout)" in each for each in errors] == [True] * 4
+    assert (tmp_path / "starts").read_text() == "\n\n"
+
+
+def test_a_call_to_a_port_that_the_sandbox_lacks_holds_and_names_the_fix(empty, port):
+    empty.commit({**code("answer = lambda n: 'ok'"), **cases(1)})
+    done = empty.gate(empty.candidate(code(CALLS % port), "refactor"))
+    assert (done.verdict, "`url_env`" in done.json["reasons"][0]["message"]) == (["hold", "untested"], True)
+
+
 @pytest.mark.parametrize(("isolation", "seen"), [("case", [1, 1, 1]), ("worker", [1, 2, 3])])
 def test_no_state_passes_between_trials_unless_the_worker_is_shared(empty, port, isolation, seen):
     with_back_end(empty, port, "200, len(calls)", 3, f"isolation: {isolation}")

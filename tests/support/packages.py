@@ -1,5 +1,6 @@
 """Small packages as files, so that real installs need no registry."""
 
+import gzip
 import io
 import json
 import tarfile
@@ -26,12 +27,12 @@ def wheel(version, word):
 
 def tarball(folder, files):
     content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode="w:gz") as archive:
+    with tarfile.open(fileobj=content, mode="w") as archive:
         for path, text in files.items():
             entry = tarfile.TarInfo(f"{folder}/{path}")
             entry.size = len(text.encode())
             archive.addfile(entry, io.BytesIO(text.encode()))
-    return content.getvalue()
+    return gzip.compress(content.getvalue(), mtime=0)
 
 
 def node_package(version, word):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Callable
 
 from . import scratch
 from .answers import CaseFailedError
-from .wire import MAX_RESULT_BYTES, SERVER_START_SECONDS, Message, ended_by
+from .wire import MAX_RESULT_BYTES, NOT_LISTENING, Message, ended_by
 
 if TYPE_CHECKING:
     import subprocess
@@ -37,14 +37,14 @@ def ports_of(subject: Message) -> list[int]:
 def start_companions(subject: Message) -> None:
     """In their order, since one may need another as it starts."""
     for name, companion in subject.get("companions", {}).items():
-        _Server(f"the companion {name}", companion).await_port()
+        _Server(f"the companion {name}", companion).await_port(subject["start_timeout"])
 
 
 def agent(subject: Message) -> Callable[[Message], object]:
     import http.client
 
     server = _Server("the server", subject)
-    server.await_port()
+    server.await_port(subject["start_timeout"])
 
     def handle(job: Message) -> object:
         value = job["args"][0]
@@ -101,14 +101,14 @@ class _Server:
         self.started = time.monotonic()
         _running.append(self)
 
-    def await_port(self) -> None:
+    def await_port(self, seconds: float) -> None:
         while not self._is_listening():
             if (status := self._process.poll()) is not None:
                 raise CaseFailedError(
                     "load", f"{self._name} {ended_by(status)} as it started{self.last_words()}"
                 )
-            if time.monotonic() - _running[0].started > SERVER_START_SECONDS:
-                problem = f"did not listen on port {self._port} within {SERVER_START_SECONDS} s"
+            if time.monotonic() - _running[0].started > seconds:
+                problem = f"{NOT_LISTENING} {self._port} within {seconds:g} s (start_timeout)"
                 raise CaseFailedError("load", f"{self._name} {problem}{self.last_words()}")
             time.sleep(LOOK_SECONDS)
 

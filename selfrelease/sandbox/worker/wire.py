@@ -13,7 +13,7 @@ MAX_PRINTED_BYTES = 8 << 20
 MAX_SCRATCH_BYTES = 256 << 20
 MAX_SCRATCH_FILES = 100_000
 MAX_PROCESSES = 64
-SERVER_START_SECONDS = 60
+NOT_LISTENING = "did not listen on port"
 
 
 _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
