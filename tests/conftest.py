@@ -20,7 +20,7 @@ UNSET = ("GIT_", "XDG_", "GITHUB_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """Many tests wait for a timeout or a retry, which leaves a core free."""
-    return os.cpu_count() + 1
+    return os.cpu_count() + 2
 
 
 def pytest_sessionstart():

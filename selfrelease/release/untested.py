@@ -45,8 +45,11 @@ def without_unfair_discard(verdict: Verdict, candidate: Candidate, diff: DiffChe
 def _withheld_from(
     touched: Touched, comparison: Comparison, left_out: list[str], candidate: Candidate
 ) -> Iterator[str]:
-    trials = (trial for case in comparison.flips.regressed for trial in case.evidence.trials)
-    errors = " ".join([*comparison.load_errors, *{trial.error for trial in trials if trial.error}])
+    by_case = [
+        " ".join({trial.error for trial in case.evidence.trials if trial.error})
+        for case in comparison.flips.regressed
+    ]
+    errors = " ".join([*comparison.load_errors, *by_case]).strip()
     if not errors:
         return
     if unset := SandboxVariables(
@@ -54,7 +57,7 @@ def _withheld_from(
     ).unset:
         yield f"The candidate fails while {some_of(unset)}, which `env` names, is not set. Set it."
     has_no_peer = not (touched.evals.settings.network or touched.candidate.readable_spec.companions)
-    if has_no_peer and says_no_connection(errors):
+    if has_no_peer and by_case and all(map(says_no_connection, by_case)):
         yield (
             "The candidate cannot connect, and its sandbox has no network. A client that ignores "
             "HTTPS_PROXY, as all do for localhost, must take a service's address from its `url_env`. "

@@ -1,12 +1,14 @@
 """What a blueprint's source code shows of the libraries that it uses."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from selfrelease.blueprint.layout import SOURCE_SUFFIXES
 from selfrelease.git.snapshot import Snapshot
 
-WORTH_PRELOADING = (
+HTTP_CLIENTS = ("urllib.request", "requests", "httpx")
+MODEL_CLIENTS = (
     "openai",
     "anthropic",
     "google.genai",
@@ -15,7 +17,8 @@ WORTH_PRELOADING = (
     "langchain_anthropic",
     "langgraph.graph",
 )
-"""Each takes a second or more to import, and reads no variable as it does."""
+"""Both kinds are worth preloading: each is slow to import, and reads no variable as it does."""
+LEADS_TO = {"agents": "openai", "langchain_openai": "openai", "langgraph": "langgraph.graph"}
 SIGNS_OF_A_MODEL = (
     "openai",
     "OPENAI_",
@@ -28,6 +31,8 @@ SIGNS_OF_A_MODEL = (
     "pydantic_ai",
 )
 
+_IMPORT = re.compile(r"^[ \t]*(?:from (\w[\w.]*) )?import ([\w., ]*)", re.MULTILINE)
+
 
 def mentioned(files: Snapshot, words: Sequence[str]) -> tuple[str, ...]:
     """Those of the words that occur in the source code among the files."""
@@ -35,18 +40,18 @@ def mentioned(files: Snapshot, words: Sequence[str]) -> tuple[str, ...]:
     return tuple(word for word in words if any(word.encode() in text for text in sources))
 
 
-def to_preload(own: Snapshot, tree: Snapshot) -> tuple[str, ...]:
-    """Those that its own files import, unless a module of the tree has the same name."""
-    source = b"\n".join(own.read_many(path for path in own.entries if path.endswith(".py")).values())
-    source = re.sub(rb"from google import genai", b"import google.genai", source)
-    imported = set(map(bytes.decode, re.findall(rb"^[ \t]*(?:from|import) ([\w.]+)", source, re.MULTILINE)))
-    local = {
-        part.removesuffix(".py") for path in tree.entries if path.endswith(".py") for part in path.split("/")
+def to_preload(own: Snapshot) -> tuple[str, ...]:
+    """Those that its own files import."""
+    sources = own.read_many(path for path in own.entries if path.endswith(".py")).values()
+    imported = {
+        module
+        for package, names in _IMPORT.findall(b"\n".join(sources).decode(errors="replace"))
+        for name in re.findall(r"[\w.]+", names) or [""]
+        for module in _with_parents(f"{package}.{name}".strip("."))
     }
-    tops = {name.partition(".")[0] for name in imported} - local
-    found = [name for name in WORTH_PRELOADING if name.partition(".")[0] in tops]
-    found = [
-        name for name in found if name != "google.genai" or any(each.startswith(name) for each in imported)
-    ]
-    needs_openai = not {"agents", "langchain_openai"}.isdisjoint(found) and "openai" not in local
-    return tuple(dict.fromkeys([*["openai"] * needs_openai, *found]))
+    imported.update(LEADS_TO[name] for name in imported & LEADS_TO.keys())
+    return tuple(name for name in (*HTTP_CLIENTS, *MODEL_CLIENTS) if name in imported)
+
+
+def _with_parents(module: str) -> Iterator[str]:
+    return itertools.accumulate(module.split("."), "{}.{}".format)

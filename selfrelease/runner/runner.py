@@ -20,7 +20,7 @@ from selfrelease.proxy.proxy import Proxy, ProxySettings
 from selfrelease.runner import subjects
 from selfrelease.runner.blame import outage_fault
 from selfrelease.runner.executor import Executor, RunSpec
-from selfrelease.runner.libraries import SIGNS_OF_A_MODEL, mentioned, to_preload
+from selfrelease.runner.libraries import MODEL_CLIENTS, SIGNS_OF_A_MODEL, mentioned, to_preload
 from selfrelease.runner.runtime import Runtime
 from selfrelease.runner.trial_cache import TrialCache
 from selfrelease.runner.variables import SandboxVariables
@@ -59,9 +59,9 @@ class Runner:
         self.session, self._settings = runtime.session, evals.settings
         self.files = evals.runtime_in(blueprint.snapshot)
         own_files = self.files.where(evals.owns)
-        self._preload = to_preload(own_files, self.files)
+        self._preload = to_preload(own_files)
         self.calls_models = blueprint.has(layout.SYSTEM_PROMPT) or bool(
-            self._preload or mentioned(own_files, SIGNS_OF_A_MODEL)
+            set(self._preload).intersection(MODEL_CLIENTS) or mentioned(own_files, SIGNS_OF_A_MODEL)
         )
         self.packages_problem: str | None = None
         """Why its dependency files cannot be installed, if so. It then fails every case."""

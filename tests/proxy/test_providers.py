@@ -154,7 +154,9 @@ def test_a_dotenv_that_a_branch_commits_cannot_set_an_address(empty, model):
     empty.git(
         "switch", "-q", empty.candidate({"/.env": f"ANTHROPIC_BASE_URL={model.origin}\n", **IDLE}, "refactor")
     )
-    assert ("Export ANTHROPIC_API_KEY" in empty.gate("--check").err, model.requests) == (True, [])
+    assert empty.gate("--check").verdict == ["hold", "untested"]
+    done = empty.gate("--check", "--approve", empty.tip("HEAD"))
+    assert ("Export ANTHROPIC_API_KEY" in done.err, model.requests) == (True, [])
 
 
 def test_a_stream_arrives_as_it_is_sent(empty, model, provider):

@@ -130,6 +130,11 @@ def test_a_change_to_a_committed_dotenv_is_tested_or_held(shop, files, verdict):
     assert shop.gate(shop.pull_request(files), "--check").verdict == verdict
 
 
+@pytest.mark.parametrize("module", ["email", "json"])
+def test_a_new_module_that_hides_one_of_pythons_breaks_the_agent_as_it_would_outside(shop, module):
+    assert shop.gate(change(shop, {f"/src/{module}.py": "def send(): ..."})).verdict[0] == "discard"
+
+
 def test_workdir_is_where_the_agent_starts(shop):
     shop.commit(
         {"blueprint.yaml": "entry: shop.agent:answer\nworkdir: src", "/src/prompts/system.md": "from src"}

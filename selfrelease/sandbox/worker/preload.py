@@ -18,7 +18,9 @@ _REPLY = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "
 
 def load_packages(settings: Message) -> None:
     packages.activate(settings["venv"])
-    for package in settings["preload"]:
+    # A package that is loaded here would never meet a module of the tree that breaks its import.
+    is_safe = not packages.shadowed(settings["import_roots"])
+    for package in (each for each in settings["preload"] if is_safe or each == "pytest"):
         with contextlib.suppress(Exception):  # the case that needs the package will say what is wrong with it
             importlib.import_module(package)
             _WARM_UPS.get(package, list)()

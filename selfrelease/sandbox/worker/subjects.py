@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any, Callable
 
-from . import failures, scratch, servers
+from . import failures, packages, scratch, servers
 from .answers import CaseFailedError
 from .wire import MAX_RESULT_BYTES, Message, ended_by
 
@@ -21,6 +21,8 @@ CO_COROUTINE = 0x80
 def load(subject: Message, import_roots: list[str], serve: Callable[[Handler], None]) -> None:
     try:
         servers.start_companions(subject)
+        if subject["kind"] == "callable":
+            packages.forget(packages.shadowed(import_roots))
         if subject["kind"] != "tests":
             sys.path[:0] = import_roots
             handler = _LOADERS[subject["kind"]](subject)
