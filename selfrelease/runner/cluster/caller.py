@@ -92,10 +92,12 @@ class Cluster:
 
     def result_of(self, future: Any) -> Any:
         """Dask reruns a lost worker's task by itself, but would wait for ever where none is left."""
-        staffed_at = time.monotonic()
+        staffed_at, done = time.monotonic(), threading.Event()
+        # No polling with `result`: its timeout cancels a fetch that other threads' results share.
+        future.add_done_callback(lambda _: done.set())
         while time.monotonic() - staffed_at < PATIENCE_WITHOUT_WORKERS:
-            with contextlib.suppress(TimeoutError):
-                return future.result(timeout=LOOK_SECONDS)
+            if done.wait(LOOK_SECONDS):
+                return future.result(timeout=PATIENCE_WITHOUT_WORKERS)
             staffed_at = time.monotonic() if self.client.nthreads() else staffed_at
         raise OSError("it has no worker left")
 
