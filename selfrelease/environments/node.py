@@ -31,7 +31,8 @@ def plan_npm(
     ]
     on_install = [script for name, script in scripts if name in INSTALL_SCRIPTS]
     words = _words_run_by([*commands, *on_install], scripts, tree)
-    omitted = [] if with_tests or words & _development_names(_json(lock, inputs)) else ["--omit=dev"]
+    development = _development_names(_json(lock, inputs))
+    omitted = [] if with_tests or words & development else ["--omit=dev"]
     # An install script of the repository's own, such as patch-package, may read any of its files.
     if not all(map(_ONLY_SETS_UP_GIT_HOOKS.fullmatch, on_install)):
         inputs = resolved_contents(tree)
@@ -46,8 +47,9 @@ def _words_run_by(commands: list[str], scripts: list[tuple[str, str]], tree: Sna
         for word in set(_WORD.findall(command)) - words:
             words.add(word)
             commands += (script for name, script in scripts if name in (word, f"pre{word}"))
-            shell_scripts = (path for path in tree.entries if word.endswith(".sh") and path.endswith(word))
-            commands += (text.decode(errors="replace") for text in tree.read_many(shell_scripts).values())
+            if word.endswith(".sh"):
+                texts = tree.read_many(path for path in tree.entries if path.endswith(word)).values()
+                commands += (text.decode(errors="replace") for text in texts)
     return words
 
 

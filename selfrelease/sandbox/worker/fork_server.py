@@ -18,10 +18,12 @@ from time import monotonic_ns
 
 from . import confine, randomness, scratch, servers, subjects
 from .jobs import REPORT, Jobs, answer_and_flush, move_in
-from .preload import WARM_UP_CALLS, load_packages
+from .preload import load_packages
 from .wire import MAX_RESULT_BYTES, Channel, Message, encode, ended_by, failure, out_of_memory
 
 RU_MAXRSS = 2
+WARM_UP_CALLS = 20
+"""Python rewrites bytecode as it warms up. Done here once, no fork has to copy those pages."""
 
 
 def serve(

@@ -10,16 +10,13 @@ import sys
 from . import packages, randomness
 from .wire import Message
 
-WARM_UP_CALLS = 20
-"""Python rewrites bytecode as it warms up. Done once before the forks, none has to copy those pages."""
-
 _REPLY = {"choices": [{"index": 0, "message": {"role": "assistant", "content": ""}}], "usage": {}}
 
 
 def load_packages(settings: Message) -> None:
     packages.activate(settings["venv"])
     # A package that is loaded here would never meet a module of the tree that breaks its import.
-    is_safe = not packages.shadowed(settings["import_roots"])
+    is_safe = settings["preload"] and not packages.shadowed(settings["import_roots"])
     for package in (each for each in settings["preload"] if is_safe or each == "pytest"):
         with contextlib.suppress(Exception):  # the case that needs the package will say what is wrong with it
             importlib.import_module(package)
@@ -29,7 +26,7 @@ def load_packages(settings: Message) -> None:
 
 
 def _openai() -> None:
-    """Its first call builds schemas for a tenth of a second. These never leave the process."""
+    """Its first call builds schemas for a tenth of a second. This one never leaves the process."""
     import encodings.idna  # noqa: F401 - each connection needs it
 
     import openai
@@ -38,8 +35,7 @@ def _openai() -> None:
     http.HTTPTransport(verify=False).close()  # for its imports
     canned = http.Client(transport=http.MockTransport(lambda request: http.Response(200, json=_REPLY)))
     with openai.OpenAI(api_key="none", base_url="http://warm-up.invalid", http_client=canned) as client:
-        for _ in range(WARM_UP_CALLS):
-            client.chat.completions.create(model="none", messages=[{"role": "user", "content": ""}])
+        client.chat.completions.create(model="none", messages=[{"role": "user", "content": ""}])
 
 
 def _pytest() -> None:
