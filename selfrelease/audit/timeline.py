@@ -8,7 +8,6 @@ from selfrelease.audit.history import AuditRecord, History
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.core.errors import InputError
-from selfrelease.git.snapshot import Snapshot
 from selfrelease.report.as_json import usage_json
 
 Entry = dict[str, Any]
@@ -113,7 +112,7 @@ def _waiver(header: Header, case: str) -> str | None:
 
 
 def _is_a_case(project: Project, case: str) -> bool:
-    snapshot = Snapshot.of(project.repository, project.main_tip())
+    snapshot = project.main_files()
     blueprints = [Blueprint(name, snapshot) for name in blueprint_names(snapshot)]
     return any(
         case.partition("::")[0] in each.test_files or any(case == known.id for known in each.cases)

@@ -59,6 +59,9 @@ class Project:
             return tip
         raise InputError(f"The main branch `{self.main_branch}` is gone", "Restore it from `git reflog`.")
 
+    def main_files(self) -> Snapshot:
+        return Snapshot.of(self.repository, self.main_tip())
+
     def tip_of(self, branch: str) -> str | None:
         return self.repository.branch_tip(branch) or self.published_tip(branch)
 
@@ -90,8 +93,7 @@ class Project:
     @cached_property
     def secret_variables(self) -> set[str]:
         """The names of all keys, and of all that main's blueprints pass in."""
-        on_main = Snapshot.of(self.repository, self.main_tip())
-        return self.config.key_variables | passed_variables(on_main)
+        return self.config.key_variables | passed_variables(self.main_files())
 
     @cached_property
     def scrubber(self) -> Scrubber:

@@ -13,7 +13,6 @@ from selfrelease.blueprint.project import Project, choose_blueprint
 from selfrelease.cli.console import ConsoleProgress
 from selfrelease.core.errors import InputError
 from selfrelease.git.repository import Repository
-from selfrelease.git.snapshot import Snapshot
 from selfrelease.release.publishing import open_remote
 from selfrelease.runner.session import Options, Session
 
@@ -125,7 +124,7 @@ def open_history(blueprint: str | None = None) -> Project:
     project = open_project()
     project.repository.require_whole_history()
     if blueprint and not History(project).about(blueprint):
-        choose_blueprint(Snapshot.of(project.repository, project.main_tip()), blueprint)
+        choose_blueprint(project.main_files(), blueprint)
     return project
 
 

@@ -24,7 +24,6 @@ from selfrelease.cli.review import confirm_real_calls, show_candidate, show_func
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import counted, some_of
 from selfrelease.decision.policy import Intent, Kind
-from selfrelease.git.snapshot import Snapshot
 from selfrelease.proposers.agentdevel.propose import Task, propose_fix
 from selfrelease.proposers.command import Command
 from selfrelease.proposers.selfevolve.pipeline import ITERATIONS
@@ -156,7 +155,7 @@ def _clear_false_alarms(places: Sequence[str], request: Request | None) -> None:
     """Remembers that these lines of main's files, or of the request, hold no secret."""
     project = open_project()
     named = {posixpath.normpath(place.strip().rpartition(":")[0]) for place in places}
-    on_main = Snapshot.of(project.repository, project.main_tip()).where(named.__contains__)
+    on_main = project.main_files().where(named.__contains__)
     check = CredentialCheck(project.repository, project.secret_variables, places)
     check.in_files(on_main.read_many(on_main.entries) | (request.as_files() if request else {}))
 

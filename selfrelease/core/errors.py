@@ -32,5 +32,13 @@ class OutageError(SelfreleaseError):
     exit_code = 3
 
 
+class ServiceError(OutageError):
+    """An outage that quotes a service. The quote may hold live data, so it is kept apart from our words."""
+
+    def __init__(self, problem: str, quote: str, fix: str) -> None:
+        super().__init__(f"{problem}: {quote}", fix)
+        self.problem, self.rest = problem, f"{quote.rstrip('.')}. {fix}"
+
+
 class BudgetError(OutageError):
     """The next model call would pass `--max-calls` or `--budget-usd`."""

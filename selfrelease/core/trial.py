@@ -54,8 +54,6 @@ class Fault:
     """Words of the agent, a scorer or a provider. Unlike the message, they may hold live data."""
 
     def __str__(self) -> str:
-        if self.detail.startswith(self.message):
-            return self.detail
         return f"{self.message}: {self.detail}" if self.detail else self.message
 
 

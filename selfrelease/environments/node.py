@@ -29,7 +29,7 @@ def plan_npm(
         if path.endswith("package.json")
         for name, script in _json(path, inputs).get("scripts", {}).items()
     ]
-    on_install = [script for name, script in scripts if name in INSTALL_SCRIPTS]
+    on_install = [script for name, script in scripts if name in INSTALL_SCRIPTS and script]
     words = _words_run_by([*commands, *on_install], scripts, tree)
     development = _development_names(_json(lock, inputs))
     omitted = [] if with_tests or words & development else ["--omit=dev"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urljoin
 
-from selfrelease.core.errors import OutageError, SelfreleaseError
+from selfrelease.core.errors import SelfreleaseError, ServiceError
 from selfrelease.llm.budget import Budget
 from selfrelease.llm.codecs import CODECS
 from selfrelease.llm.codecs.codec import Codec
@@ -59,8 +59,11 @@ class Response(NamedTuple):
 
 
 class _RetryableError(Exception):
-    def __init__(self, problem: str, retry_after: float | None = None, *, rate_limited: bool = False) -> None:
+    def __init__(
+        self, problem: str, quote: str, retry_after: float | None = None, *, rate_limited: bool = False
+    ) -> None:
         super().__init__(problem)
+        self.quote = quote
         self.retry_after, self.rate_limited = retry_after, rate_limited
 
     @property
@@ -95,8 +98,8 @@ class Provider:
         try:
             return self._retrying()(self._attempt, outgoing)
         except _RetryableError as error:
-            outage = OutageError(
-                f"{self.endpoint.url} {error}", "Run the same command again when it is back."
+            outage = ServiceError(
+                f"{self.endpoint.url} {error}", error.quote, "Run the same command again when it is back."
             )
             self._failed_in_a_row += 1
             if self._failed_in_a_row >= FAILED_CALLS_BEFORE_HALT or error.is_too_long_to_wait:
@@ -186,7 +189,7 @@ class Provider:
         try:
             exchange = outgoing.transport.send(request, outgoing.pass_on, streams_any_type=codec is None)
         except NoReplyError as error:
-            raise _RetryableError(str(error)) from None
+            raise _RetryableError(error.problem, error.cause) from None
         reply = exchange.reply
         if codec is None and reply.status < 400:  # a redirect too, which the agent may follow by itself
             return Response(exchange, Content())
@@ -194,26 +197,29 @@ class Provider:
             try:
                 return Response(exchange, codec.content(reply))
             except ValueError as error:
-                raise _GarbledError(f"answered 200, but not with a model's reply: {error}") from None
+                raise _GarbledError("answered 200, but not with a model's reply", str(error)) from None
         self._raise_if_outage(outgoing, reply)
         return Response(exchange, None)
 
     def _raise_if_outage(self, outgoing: Outgoing, reply: Reply) -> None:
-        url, problem = self.endpoint.url, f"answered {reply.status} ({reply.error()['message']})"
+        url, problem, quote = self.endpoint.url, f"answered {reply.status}", reply.error()["message"]
         if 300 <= reply.status < 400 and "location" in reply.headers:
             target = urljoin(outgoing.request.url, reply.headers["location"]).partition("?")[0]
-            raise OutageError(
-                f"{url} redirects to {target}, and no redirect is followed",
+            raise ServiceError(
+                f"{url} redirects, and no redirect is followed",
+                f"it leads to {target}",
                 "If that server is the right one, set its address as the endpoint.",
             )
         if reply.says_quota_is_spent:
-            raise OutageError(f"The quota at {url} is spent: it {problem}", "Top it up, then rerun.")
+            raise ServiceError(
+                f"The quota at {url} is spent", f"it {problem} ({quote})", "Top it up, then rerun."
+            )
         if reply.status == 401 and outgoing.has_key:
-            raise OutageError(f"{url} {problem}", self.endpoint.key_advice)
+            raise ServiceError(f"{url} {problem}", quote, self.endpoint.key_advice)
         # To another service, 409 says that the request conflicts with its data.
         is_passing = reply.status in (408, 429) or (reply.status == 409 and outgoing.codec is not None)
         if is_passing or not 400 <= reply.status < 500:
-            raise _RetryableError(problem, reply.retry_after, rate_limited=reply.status == 429)
+            raise _RetryableError(problem, quote, reply.retry_after, rate_limited=reply.status == 429)
 
 
 def _may_have_reached(cap: int, content: Content) -> bool:

@@ -34,7 +34,11 @@ _END_OF_EVENT = re.compile(rb"(?s:.*)(\n\n|\n\r\n|\r\r)")
 
 
 class NoReplyError(Exception):
-    """Its message completes a sentence about the service."""
+    """`problem` completes a sentence about the service."""
+
+    def __init__(self, problem: str, cause: str) -> None:
+        super().__init__(f"{problem}: {cause}")
+        self.problem, self.cause = problem, cause
 
 
 class Exchange(NamedTuple):
@@ -77,11 +81,11 @@ class Transport:
                     stream(replace(head, body=piece))
         except httpx2.ReadTimeout:
             raise NoReplyError(
-                f"gave no reply in {self._endpoint.timeout:g} s (SELFRELEASE_MODEL_TIMEOUT raises that)"
+                f"gave no reply in {self._endpoint.timeout:g} s", "SELFRELEASE_MODEL_TIMEOUT raises that"
             ) from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = self._without_key(str(error).encode(errors="replace")).decode()
-            raise NoReplyError(f"cannot be reached ({cause})") from None
+            raise NoReplyError("cannot be reached", cause) from None
         reply = replace(head, body=b"".join(piece for _, piece in pieces))
         return Exchange(reply, time.monotonic() - started, [(when, len(piece)) for when, piece in pieces])
 

@@ -36,7 +36,7 @@ def make_candidate(
 ) -> str:
     """Commits `version`, with its intent and notes, on top of `parent`. Gives the new branch."""
     repository = project.repository
-    on_main = Snapshot.of(repository, project.main_tip())
+    on_main = project.main_files()
     declaration = dump_yaml(intent.model_dump(exclude_defaults=True))
     taken = repository.refs(f"refs/heads/{CANDIDATE_PREFIX}")
     for name in itertools.chain([slug], (f"{slug}-{number}" for number in itertools.count(2))):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from selfrelease.core.errors import SelfreleaseError
+from selfrelease.core.errors import SelfreleaseError, ServiceError
 from selfrelease.core.trial import Failure, Fault, Trial
 from selfrelease.proxy.services import how_to_declare
 from selfrelease.proxy.upstream import RefusalOutageError
@@ -31,7 +31,6 @@ _NOT_INSTALLED_OR_SET = re.compile(
     r"No module named|Cannot find (module|package)|command not found|could not import|is not installed"
     r"|(?i:env(ironment)? var)|\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\W* (is |was )?(not set|unset|missing|required)"
 )
-_BEFORE_A_SERVICES_WORDS = re.compile(r" \(|: | to http")
 _GAVE_UP = "the agent stopped waiting for the model"
 _FAILED_ASSERTIONS = {"AssertionError", "Failed"}
 
@@ -49,8 +48,11 @@ class TrialError(NamedTuple):
 def outage_fault(error: SelfreleaseError) -> Fault:
     if isinstance(error, MockError):
         return Fault("scorer", "a mock gave no reply", str(error))
-    ours = _BEFORE_A_SERVICES_WORDS.split(str(error))[0]
-    return Fault("infrastructure", REFUSED if isinstance(error, RefusalOutageError) else ours, str(error))
+    if isinstance(error, RefusalOutageError):
+        return Fault("infrastructure", REFUSED, str(error))
+    if isinstance(error, ServiceError):
+        return Fault("infrastructure", error.problem, error.rest)
+    return Fault("infrastructure", str(error))
 
 
 def undeclared_fault(trial: Trial) -> Fault | None:

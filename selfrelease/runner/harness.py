@@ -16,7 +16,6 @@ from selfrelease.core.errors import BudgetError, InputError, OutageError
 from selfrelease.core.text import counted, some_of
 from selfrelease.core.trial import Sample, Trial
 from selfrelease.core.trial_log import TrialWriter
-from selfrelease.git.snapshot import Snapshot
 from selfrelease.llm.replies import Reply
 from selfrelease.llm.request import Request
 from selfrelease.proxy.proxy import ProxySettings
@@ -78,9 +77,7 @@ class Harness:
         """It builds the blueprint's packages if need be. It is closed with the harness, at the latest."""
         session, settings, config = self.session, self.evals.settings, config or self._config
         variables, project = self._variables(config), session.project
-        variables.take(
-            changed_variables(Snapshot.of(project.repository, project.main_tip()), blueprint.snapshot)
-        )
+        variables.take(changed_variables(project.main_files(), blueprint.snapshot))
         proxy_settings = ProxySettings(
             variables.services,
             session.upstream,

@@ -54,7 +54,7 @@ class Runtime:
 
     def has_mains_packages(self, blueprint: Blueprint) -> bool:
         project, entries = self.session.project, blueprint.snapshot.entries
-        main = Snapshot.of(project.repository, project.main_tip()).entries if blueprint.package_files else {}
+        main = project.main_files().entries if blueprint.package_files else {}
         return bool(main) and all(main.get(path) == entries[path] for path in blueprint.package_files)
 
     def executor(

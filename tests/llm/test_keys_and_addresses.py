@@ -91,7 +91,7 @@ def test_what_the_sdk_reads_from_the_shell_goes_only_to_the_shells_address(
 
 def test_a_redirect_is_not_followed(model, other):
     model.script = lambda request: Raw(307, "", {"Location": f"{other.url}/chat/completions"})
-    with pytest.raises(OutageError, match=f"redirects to {other.url}"):
+    with pytest.raises(OutageError, match=f"redirects.* leads to {other.url}"):
         ask("coder")
     assert (len(model.requests), other.requests) == (1, [])
 

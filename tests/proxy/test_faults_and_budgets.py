@@ -69,7 +69,7 @@ def test_a_model_that_is_too_slow_is_not_called_unreachable(empty, model, branch
     monkeypatch.setenv("SELFRELEASE_MODEL_TIMEOUT", "0.05")
     done = empty.cli("ask", "Anything")
     released.set()
-    assert (done.code, "no reply in 0.05 s (SELFRELEASE_MODEL_TIMEOUT" in done.err) == (3, True)
+    assert (done.code, "no reply in 0.05 s: SELFRELEASE_MODEL_TIMEOUT" in done.err) == (3, True)
     monkeypatch.setenv("SELFRELEASE_MODEL_TIMEOUT", "10m")
     assert "Set it to seconds" in empty.cli("ask", "Anything").complaint
 
