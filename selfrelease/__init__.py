@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from selfrelease.core.errors import (
+    AgentError,
     BudgetError,
     InputError,
     NoCandidateError,
@@ -14,15 +15,18 @@ from selfrelease.core.errors import (
 
 if TYPE_CHECKING:
     from selfrelease.api import Decision, KnowledgeBase
+    from selfrelease.deploy.agent import Agent, AgentResult
     from selfrelease.toolbox.conversation import Answer
     from selfrelease.toolbox.released import ToolCall
 
 __all__ = [
-    "Answer", "BudgetError", "Decision", "InputError", "KnowledgeBase", "NoCandidateError", "OutageError",
-    "SelfreleaseError", "ToolCall", "ToolError",
+    "Agent", "AgentError", "AgentResult", "Answer", "BudgetError", "Decision", "InputError", "KnowledgeBase",
+    "NoCandidateError", "OutageError", "SelfreleaseError", "ToolCall", "ToolError",
 ]  # fmt: skip
 
 _MODULES = {
+    "Agent": "deploy.agent",
+    "AgentResult": "deploy.agent",
     "KnowledgeBase": "api",
     "Decision": "api",
     "Answer": "toolbox.conversation",

@@ -14,7 +14,8 @@ from selfrelease.git.repository import Repository
 from selfrelease.proposers.agentdevel.propose import Task, propose_fix
 from selfrelease.proposers.selfevolve.propose import propose_function
 from selfrelease.proposers.selfevolve.requirement import Request
-from selfrelease.release.gate import Grants, gate
+from selfrelease.release.gate import gate
+from selfrelease.release.grants import Grants
 from selfrelease.report.as_json import verdict_json
 from selfrelease.runner.progress import Progress
 from selfrelease.runner.session import Options

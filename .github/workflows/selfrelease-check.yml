@@ -1,4 +1,4 @@
-# Gives each pull request a verdict, and moves nothing. Make the job `verdict` a required check.
+# Gives each pull request a verdict, and tags what is merged. Make the job `verdict` a required check.
 name: selfrelease check
 
 on:
@@ -6,6 +6,8 @@ on:
     branches: ["main"]
     types: [opened, reopened, synchronize, labeled]
   merge_group:
+  push:
+    branches: ["main"]
 
 permissions: {}
 
@@ -17,6 +19,7 @@ env:
 
 jobs:
   evaluate:
+    if: github.event_name != 'push'
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
@@ -42,6 +45,7 @@ jobs:
         env:
           # The label approves the commit that it is put on. What is in the queue has passed this check.
           APPROVED: ${{ (github.event.label.name == 'selfrelease-approved' || github.event_name == 'merge_group') && 'yes' || '' }}
+          OVERRIDE: ${{ github.event.label.name == 'selfrelease-override' && github.event.pull_request.title || '' }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
           ANTHROPIC_BASE_URL: ${{ vars.ANTHROPIC_BASE_URL }}
@@ -56,7 +60,8 @@ jobs:
           SELFRELEASE_MODEL: ${{ vars.SELFRELEASE_MODEL }}
         run: |
           selfrelease gate --check --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
-            ${APPROVED:+--approve "$COMMIT"} "$COMMIT" || test -e "$RUNNER_TEMP/results/verdict.json"
+            ${APPROVED:+--approve "$COMMIT"} ${OVERRIDE:+--override "$OVERRIDE"} "$COMMIT" \
+            || test -e "$RUNNER_TEMP/results/verdict.json"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: results
@@ -65,7 +70,7 @@ jobs:
 
   verdict:
     needs: evaluate
-    if: always() # a required check that is skipped would count as passed
+    if: always() && github.event_name != 'push' # a required check that is skipped would count as passed
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
@@ -92,3 +97,71 @@ jobs:
         run: |
           git fetch origin "$COMMIT"
           selfrelease apply "$RUNNER_TEMP/results" --check --candidate "$COMMIT" ${REMOTE:+--push "$REMOTE"} --github
+
+  merged:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: "main"
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: ./ # zizmor: ignore[self-repository] from the checkout above
+      # Unless `dependencies` names your lock file, install your agent's packages here.
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: .git/selfrelease/cache
+          key: selfrelease-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: selfrelease-
+      - name: Test what no check has
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
+          ANTHROPIC_BASE_URL: ${{ vars.ANTHROPIC_BASE_URL }}
+          AZURE_OPENAI_API_KEY: ${{ secrets.AZURE_OPENAI_API_KEY }}
+          AZURE_OPENAI_ENDPOINT: ${{ vars.AZURE_OPENAI_ENDPOINT }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          GOOGLE_API_KEY: ${{ secrets.GOOGLE_API_KEY }}
+          GOOGLE_GEMINI_BASE_URL: ${{ vars.GOOGLE_GEMINI_BASE_URL }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          OPENAI_API_VERSION: ${{ vars.OPENAI_API_VERSION }}
+          OPENAI_BASE_URL: ${{ vars.OPENAI_BASE_URL }}
+          SELFRELEASE_MODEL: ${{ vars.SELFRELEASE_MODEL }}
+        run: |
+          selfrelease release --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
+            || test -e "$RUNNER_TEMP/results/release-run.json"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: results
+          path: ${{ runner.temp }}/results
+          overwrite: true
+
+  tag:
+    needs: merged
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: write
+    outputs:
+      releases: ${{ steps.tag.outputs.releases }} # the new tags, as a JSON list
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: "main"
+          fetch-depth: 0
+          persist-credentials: true
+          ssh-key: ${{ secrets.SELFRELEASE_DEPLOY_KEY }} # if a ruleset protects main; else the job's token
+      - uses: ./ # zizmor: ignore[self-repository] from the checkout above
+        with:
+          sandbox: "false"
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: results
+          path: ${{ runner.temp }}/results
+      - name: Tag and record
+        id: tag
+        run: selfrelease apply "$RUNNER_TEMP/results" --push origin --github

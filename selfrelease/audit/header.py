@@ -13,9 +13,12 @@ from selfrelease.decision.policy import Intent, Policy
 from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.rules import OUTCOME_OF, Outcome, Reason, Rules
 from selfrelease.decision.verdict import (
+    CaseEdit,
     Comparison,
     Effort,
+    Merged,
     Mode,
+    Override,
     RefusalCount,
     Usage,
     Verdict,
@@ -95,6 +98,7 @@ class BlueprintHeader(BaseModel):
     retired: list[str]
     load_errors: list[str] = []
     altered: bool = True
+    edits: list[CaseEdit] = []
     trial_shards: int = Field(ge=0, le=1_000_000)
     summary: FlipSummary
 
@@ -110,6 +114,7 @@ class BlueprintHeader(BaseModel):
             retired=sorted(comparison.retired),
             load_errors=comparison.load_errors,
             altered=comparison.altered,
+            edits=comparison.edits,
             trial_shards=comparison.trials.shards,
             summary=FlipSummary.of(comparison.flips),
         )
@@ -143,6 +148,9 @@ class Header(BaseModel):
     not_secret: list[Annotated[str, Field(pattern="^[0-9a-f]+$")]] = []
     usage: Usage
     rollback: Rollback | None = None
+    override: Override | None = None
+    granted_by: str | None = None
+    merged: Merged | None = None
     blueprints: dict[BlueprintName, BlueprintHeader]
 
     @classmethod
@@ -151,9 +159,15 @@ class Header(BaseModel):
         shared = {name: getattr(verdict, name) for name in _SHARED}
         return cls(verdict=verdict.outcome, blueprints=blueprints, **shared)
 
+    def affects(self, blueprint: str) -> bool:
+        """Whether the change gives it a new version."""
+        return blueprint in self.touched and blueprint not in self.unaffected
+
     def as_verdict(self, blueprints: dict[str, Comparison], diff: str) -> Verdict:
         return Verdict(blueprints=blueprints, diff=diff, **{name: getattr(self, name) for name in _SHARED})
 
 
 _OF_THE_RULES = [field.name for field in fields(Rules) if field.name != "intent"]
-_SHARED = [field.name for field in fields(Verdict) if field.name not in ("blueprints", "diff")]
+_SHARED = [
+    field.name for field in fields(Verdict) if field.name not in ("blueprints", "diff", "known_status")
+]

@@ -23,7 +23,7 @@ from selfrelease.scoring.taxonomy import Taxonomy
 TAXONOMY = "taxonomy.json"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AuditRecord:
     repository: Repository
     commit: str
@@ -45,7 +45,16 @@ class AuditRecord:
 
     @property
     def moved_main(self) -> bool:
-        return self.trailer("Verdict") == "promote" and self.mode != "check"
+        return self.trailer("Verdict") == "promote" and self.mode in ("release", "rollback")
+
+    @property
+    def is_release(self) -> bool:
+        return self.trailer("Verdict") == "promote" and self.mode not in ("check", "retest")
+
+    @property
+    def key(self) -> tuple[str | None, str | None]:
+        """Its candidate and its base. Unlike its commit, they are the same in every copy of it."""
+        return self.trailer("Candidate"), self.trailer("Base")
 
     @property
     def origin(self) -> str:
@@ -57,8 +66,15 @@ class AuditRecord:
 
     def content_of(self, blueprint: str, side: Side) -> str | None:
         """The hash of the blueprint's files on that side."""
-        contents = (each.split(" ") for each in self.trailers.get("Content", []))
-        return next((words[1 + SIDES.index(side)] for words in contents if words[:-2] == [blueprint]), None)
+        return self._hash("Content", blueprint, side)
+
+    def state_of(self, blueprint: str, side: Side) -> str | None:
+        """The blueprint's `state_key` on that side, if the sides differ in it."""
+        return self._hash("State", blueprint, side)
+
+    def _hash(self, trailer: str, blueprint: str, side: Side) -> str | None:
+        rows = (each.split(" ") for each in self.trailers.get(trailer, []))
+        return next((words[1 + SIDES.index(side)] for words in rows if words[:-2] == [blueprint]), None)
 
     def read(self, path: str) -> bytes | None:
         return self.repository.blobs([f"{self.commit}:{path}"])[0]
@@ -75,7 +91,7 @@ class AuditRecord:
 class History:
     def __init__(self, project: Project) -> None:
         self._repository = repository = project.repository
-        self._pushes = project.remote is not None
+        self._headers: dict[str, Header | str] = {}
         ours, theirs = repository.branch_tip(AUDIT_BRANCH), project.published_tip(AUDIT_BRANCH)
         self.published = self._read(theirs)
         self.unpublished = self._read(ours, *(["--not", theirs] if theirs else []))
@@ -85,6 +101,8 @@ class History:
         by_date = heapq.merge(self.unpublished, self.published, key=lambda each: each.when, reverse=True)
         self.records = list(by_date)
         """This clone's own and the remote's, newest first."""
+        self.shared = self.published if project.remote else self.records
+        """Those that a new decision may build on. With `--push`, they must be on the remote."""
 
     def _read(self, tip: str | None, *limits: str) -> list[AuditRecord]:
         flags = ("-z", "--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H%n%aI%n%B")
@@ -104,31 +122,41 @@ class History:
     def headers(self, decisions: Sequence[AuditRecord]) -> tuple[list[tuple[AuditRecord, Header]], list[str]]:
         """The readable ones with their headers, and a warning for each other. Far quicker than verdicts."""
         paths = (record.HEADER, record.PRINTED)  # format 1 kept half of its header in the second
-        if decisions:
-            self._repository.prefetch("--no-walk", *(each.commit for each in decisions))
+        if unread := [each for each in decisions if each.commit not in self._headers]:
+            self._repository.prefetch("--no-walk", *(each.commit for each in unread))
         contents = iter(
-            self._repository.blobs([f"{each.commit}:{path}" for each in decisions for path in paths])
+            self._repository.blobs([f"{each.commit}:{path}" for each in unread for path in paths])
         )
-        found, warnings = [], []
-        for each in decisions:
+        for each in unread:
             files = {path: next(contents) for path in paths}
             try:
-                found.append((each, record.read_header(upgraded(files.get), each.origin)))
+                self._headers[each.commit] = record.read_header(upgraded(files.get), each.origin)
             except InputError as error:
-                warnings.append(f"{error} It is left out.")
-        return found, warnings
+                self._headers[each.commit] = f"{error} It is left out."
+        read = [(each, self._headers[each.commit]) for each in decisions]
+        return (
+            [(each, header) for each, header in read if isinstance(header, Header)],
+            [warning for _, warning in read if isinstance(warning, str)],
+        )
 
     def record_of(self, verdict: Verdict) -> AuditRecord | None:
-        """The same decision, where it is recorded already. With `--push`, it must be on the remote."""
-        key = (verdict.commit, verdict.base, verdict.outcome, verdict.mode)
-        return next(
-            (
-                each
-                for each in (self.published if self._pushes else self.records)
-                if (*map(each.trailer, ("Candidate", "Base", "Verdict")), each.mode) == key
-            ),
-            None,
-        )
+        """The newest record about the same commits, if it is of the same decision."""
+        subject = ((verdict.commit, verdict.base), verdict.mode, verdict.touched)
+        for each in self.shared:
+            if (each.key, each.mode, each.trailers.get("Blueprint", [])) == subject:
+                is_same = each.trailer("Verdict") == verdict.outcome and (
+                    (each.trailer("Status") == "untested") == (verdict.status == "untested")
+                )
+                return each if is_same else None
+        return None
+
+    @cached_property
+    def superseded(self) -> set[str]:
+        """The records of releases that never left this clone, and whose tags the remote has used since."""
+        own, _ = self.headers([each for each in self.unpublished if each.is_release])
+        theirs, _ = self.headers([each for each in self.published if each.is_release] if own else [])
+        taken = {tag for _, header in theirs for tag in header.releases}
+        return {each.commit for each, header in own if taken.intersection(header.releases)}
 
     def on_branch(self, branch: str) -> list[AuditRecord]:
         return [each for each in self.decisions() if each.is_on_branch(branch)]

@@ -1,7 +1,7 @@
 """Finds the decision that a tag, a branch's name or a commit stands for."""
 
 from selfrelease.audit.history import AuditRecord, History
-from selfrelease.audit.messages import content_changes, trailers_of
+from selfrelease.audit.messages import content_changes, key_in
 from selfrelease.blueprint.layout import CANDIDATE_PREFIX
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.core.errors import InputError
@@ -10,7 +10,7 @@ from selfrelease.git.snapshot import Snapshot
 
 def decision_for(project: Project, ref: str) -> AuditRecord:
     history = History(project)
-    found = on_branch(history, ref)
+    found = on_branch(history, ref) or _merged_release(history, ref)
     commit = project.tip_of(ref) or project.repository.commit_of(ref)
     if not found and commit:
         found = by_commit(project, history.decisions(), commit)
@@ -23,15 +23,16 @@ def on_branch(history: History, branch: str) -> list[AuditRecord]:
     return history.on_branch(branch) or history.on_branch(CANDIDATE_PREFIX + branch)
 
 
+def _merged_release(history: History, tag: str) -> list[AuditRecord]:
+    """By its name, since several blueprints' tags may be on one commit."""
+    merged = [each for each in history.decisions(tag.rpartition("/")[0]) if each.mode == "merged"]
+    return [record for record, header in history.headers(merged)[0] if tag in header.releases]
+
+
 def release_record(decisions: list[AuditRecord], message: str) -> AuditRecord | None:
     """The record of the release commit that has this message."""
-    trailers = trailers_of(message)
-    same = (
-        each
-        for each in decisions
-        if all(each.trailers.get(key) == trailers.get(key) for key in ("Candidate", "Base"))
-    )
-    return next((each for each in same if each.moved_main), None)
+    key = key_in(message)
+    return next((each for each in decisions if each.key == key and each.moved_main), None)
 
 
 def by_commit(project: Project, decisions: list[AuditRecord], commit: str) -> list[AuditRecord]:

@@ -131,4 +131,5 @@ def _comparison(name: str, stored: BlueprintHeader, header: Header, files: Files
         stored.versions,
         load_errors=stored.load_errors,
         altered=stored.altered,
+        edits=stored.edits,
     )

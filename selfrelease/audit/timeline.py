@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from selfrelease.audit.header import FlipSummary, Header
-from selfrelease.audit.history import AuditRecord, History
-from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.project import Project, blueprint_names
+from selfrelease.audit.history import AuditRecord
+from selfrelease.audit.releases import Releases
+from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.report.as_json import usage_json
 
@@ -22,13 +22,14 @@ class Log(NamedTuple):
 
 
 def log(project: Project, blueprint: str | None, limit: int | None = None) -> Log:
-    history = History(project)
+    releases = Releases(project)
+    history = releases.history
     records = history.decisions(blueprint)[:limit]
     places = {each.commit: place for place, each in enumerate(history.records)}
     headers, warnings = history.headers(records)
     decisions = [
         {
-            **_heading(record, header),
+            **_heading(record, header, releases),
             "place": places[record.commit],
             "verdict": header.verdict,
             "reasons": [asdict(reason) for reason in header.reasons],
@@ -54,23 +55,37 @@ def log(project: Project, blueprint: str | None, limit: int | None = None) -> Lo
 def blame(project: Project, case: str, blueprint: str | None) -> tuple[list[Entry], list[str]]:
     """What the releases did to a case, newest first, and any warnings.
 
-    A passed check counts, as it may have been merged.
+    A passed check counts until a release stands for it, as it may have been merged.
     """
-    history = History(project)
-    promotions = [each for each in history.decisions(blueprint) if each.trailer("Verdict") == "promote"]
-    headers, warnings = history.headers(promotions)
+    releases = Releases(project)
+    decisions = releases.history.decisions(blueprint)
+    headers, warnings = releases.history.headers(
+        [each for each in decisions if each.trailer("Verdict") == "promote" or each.mode == "retest"]
+    )
+    released = {
+        (header.touched[0], check.commit, check.base)
+        for _, header in headers
+        for check in (header.merged.checks if header.merged else ())
+    }
     events = [
-        {**_heading(record, header), "blueprint": name, "change": change, "waived": _waiver(header, case)}
+        {
+            **_heading(record, header, releases),
+            "blueprint": name,
+            "change": change,
+            "waived": _waiver(header, case),
+        }
         for record, header in headers
         for name in header.touched
-        if blueprint in (None, name) and (change := _change(header, name, case))
+        if blueprint in (None, name)
+        and (name, *record.key) not in released
+        and (change := _change(header, name, case))
     ]
-    if not events and not _is_a_case(project, case):
+    if not events and not project.has_case(case):
         raise InputError(f"There is no case {case!r}", "`selfrelease run --json` lists the ids.")
     return events, warnings
 
 
-def _heading(record: AuditRecord, header: Header) -> Entry:
+def _heading(record: AuditRecord, header: Header, releases: Releases) -> Entry:
     return {
         "record": record.commit,
         "date": record.date,
@@ -78,6 +93,9 @@ def _heading(record: AuditRecord, header: Header) -> Entry:
         "branch": header.branch,
         "summary": header.intent.summary,
         "releases": header.releases,
+        "status": releases.status_of(header) or record.trailer("Status"),
+        "override": header.override and header.override.reason,
+        "granted_by": header.granted_by,
     }
 
 
@@ -109,12 +127,3 @@ def _change(header: Header, blueprint: str, case: str) -> str | None:
 
 def _waiver(header: Header, case: str) -> str | None:
     return next((each.reason for each in header.waived if each.case == case), None)
-
-
-def _is_a_case(project: Project, case: str) -> bool:
-    snapshot = project.main_files()
-    blueprints = [Blueprint(name, snapshot) for name in blueprint_names(snapshot)]
-    return any(
-        case.partition("::")[0] in each.test_files or any(case == known.id for known in each.cases)
-        for each in blueprints
-    )

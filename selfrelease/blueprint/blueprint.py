@@ -20,6 +20,7 @@ from selfrelease.blueprint.settings import BlueprintSpec, Config, GateSettings
 from selfrelease.blueprint.strays import refuse_strays
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
 from selfrelease.git.objects import store_files
 from selfrelease.git.snapshot import EXECUTABLE, SUBMODULE, SYMLINK, Snapshot, is_within
 
@@ -336,6 +337,19 @@ class Blueprint:
         return (
             files.where(lambda path: not layout.is_in_intents(path)).digest()[:20] if self.exists else "none"
         )
+
+    @cached_property
+    def state_key(self) -> str:
+        """A hash of all that its trials depend on: its files, any others that it sees, and the settings."""
+        if not self.exists:
+            return self.content_key
+        is_whole = self.has_readable_settings and self.reaches_outside
+        others = self.snapshot.where(layout.is_runtime).digest() if is_whole else None
+        return key_of(self.content_key, others, self.snapshot.entries.get(layout.CONFIG))[:20]
+
+    def has_case(self, case_id: str) -> bool:
+        """Only pytest can list a file's tests, so any id in a test file counts."""
+        return case_id.partition("::")[0] in self.test_files or any(case_id == each.id for each in self.cases)
 
     def _load(self, inner_path: str, model: type[ModelT]) -> ModelT:
         misspelt = inner_path.replace(".yaml", ".yml")

@@ -25,6 +25,7 @@ class _Row(BaseModel):
     args: Any = None
     expected: Any = None
     also_right: list[Any] = []
+    recorded_answer: Any = None
     raises: str | None = None
     scorer: str | None = None
     rubric: str | None = None

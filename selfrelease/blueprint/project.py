@@ -86,6 +86,10 @@ class Project:
         blueprint.validate()
         return commit, blueprint
 
+    def has_case(self, case_id: str) -> bool:
+        files = self.main_files()
+        return any(Blueprint(name, files).has_case(case_id) for name in blueprint_names(files))
+
     @cached_property
     def variables(self) -> dict[str, str]:
         return variables_of(self.repository, self.main_tip())

@@ -2,12 +2,14 @@ from pathlib import Path
 
 import click
 
+from selfrelease.audit.record import PRINTED
 from selfrelease.cli.console import say, show_json
 from selfrelease.cli.options import EXIT_CODES, open_project, publish_main_option, push_option, start_folder
 from selfrelease.cli.reports import Reports, report_options
 from selfrelease.core.errors import InputError
 from selfrelease.release.handover import BUNDLE, take_over
-from selfrelease.release.saved import apply_saved
+from selfrelease.release.merged import publish_first
+from selfrelease.release.saved import RELEASE_INDEX, apply_release, apply_saved
 from selfrelease.report.as_json import SCHEMA
 
 
@@ -27,11 +29,19 @@ def command(
     again. Exits as the gate does.
     """
     project, folder = open_project(push), start_folder() / folder
-    if (folder / BUNDLE).exists():
-        if check or candidate:
-            raise InputError(
-                f"{folder} holds a run of `evolve`, not one verdict", "Save each in its own folder."
-            )
+    runs = [
+        name
+        for name, file in {"evolve": BUNDLE, "release": RELEASE_INDEX}.items()
+        if (folder / file).exists()
+    ]
+    if runs and (check or candidate or (folder / PRINTED).exists()):
+        raise InputError(
+            f"{folder} holds a run of `{runs[0]}`, not one verdict", "Save each in its own folder."
+        )
+    if "release" in runs:
+        held = publish_first(project) if publish_main else []
+        click.get_current_context().exit(reports.send_all(held or apply_release(project, folder)))
+    if runs:
         releases = take_over(project, folder, with_main=publish_main)
         say(f"Pushed the records, and {', '.join(releases) or 'no release'}. `git pull` brings them here.")
         if reports.as_json:

@@ -15,7 +15,8 @@ from selfrelease.cli.options import start_folder
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.decision.policy import Intent
 from selfrelease.git.repository import Repository
-from selfrelease.release.gate import Grants, gate
+from selfrelease.release.gate import gate
+from selfrelease.release.grants import Grants
 from selfrelease.release.proposal import from_worktree
 from selfrelease.release.setup import add_blueprint
 from selfrelease.report.terminal import verdict_lines

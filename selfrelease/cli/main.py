@@ -14,32 +14,48 @@ from selfrelease.cli.streams import guard_streams
 from selfrelease.core.errors import InputError, SelfreleaseError
 
 INTERRUPTED = 130
-COMMANDS = {
-    "init": "Start a knowledge base, or adopt an existing agent.",
-    "demo": "Take a short offline tour on a real repository.",
-    "doctor": "Check git, the sandbox, the model and your files.",
-    "run": "Run the cases on a commit or the working tree.",
-    "propose": "Make a candidate branch.",
-    "gate": "Test a candidate against main, then promote or discard it.",
-    "apply": "Apply what a dry run, or a run of evolve, saved.",
-    "evolve": "Improve an agent from its failures: propose, gate, repeat.",
-    "holdout": "Score main on the sealed set, once a release.",
-    "ask": "Answer a request with a tool, growing one if none fits.",
-    "serve": "Offer the released tools over MCP on stdio.",
-    "log": "List every decision, newest first, with its flips, pass rate and cost.",
-    "show": "Show one decision in full.",
-    "blame": "List the releases that fixed or broke a case.",
-    "rollback": "Undo a release, as a new release.",
-    "restore": "Bring a discarded candidate back as a branch.",
-    "verify": "Check main against the audit trail.",
-    "cache": "Show or prune the cache of runs and model replies.",
-    "compare": "Find the flips between result files of any other harness.",
+GROUPS = {
+    "Test a change": {
+        "run": "Run the cases on a commit or the working tree.",
+        "propose": "Make a candidate branch.",
+        "gate": "Test a candidate against main, then promote or discard it.",
+        "cases": "Add cases from production logs, or draft a first suite.",
+    },
+    "Release and deploy": {
+        "release": "Tag what has reached main, and test what is untested.",
+        "export": "Write a release's files to a folder, for deployment.",
+        "rollback": "Undo a release, as a new release.",
+        "verify": "Check main, or a deployed folder, against the audit trail.",
+    },
+    "Look back": {
+        "log": "List every decision, newest first, with its flips, pass rate and cost.",
+        "show": "Show one decision in full.",
+        "blame": "List the releases that fixed or broke a case.",
+        "restore": "Bring a discarded candidate back as a branch.",
+    },
+    "Set up": {
+        "init": "Start a knowledge base, or adopt an existing agent.",
+        "doctor": "Check git, the sandbox, the model and your files.",
+        "demo": "Take a short offline tour on a real repository.",
+    },
+    "Let a model improve it": {
+        "evolve": "Improve an agent from its failures: propose, gate, repeat.",
+        "holdout": "Score main on the sealed set, once a release.",
+        "ask": "Answer a request with a tool, growing one if none fits.",
+        "serve": "Offer the released tools over MCP on stdio.",
+    },
+    "For CI and other harnesses": {
+        "apply": "Apply what a dry run, or a run of evolve, saved.",
+        "compare": "Find the flips between result files of any other harness.",
+        "cache": "Show or prune the cache of runs and model replies.",
+    },
 }
+COMMANDS = [name for group in GROUPS.values() for name in group]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -48,8 +64,10 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for title, group in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), purpose) for name, purpose in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -50,6 +50,17 @@ sandbox_option = click.option(
     default="auto",
     help="auto picks bubblewrap, else Landlock. none runs the code with no isolation.",
 )
+dry_run_option = click.option("--dry-run", is_flag=True, is_eager=True, help="Decide, but change no ref.")
+out_option = click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    callback=lambda context, _, given: _needs_a_dry_run(context, given),
+    help="With --dry-run, save it for `apply`.",
+)
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Run the cases on this Dask scheduler's workers."
+)
 KINDS = click.Choice(["fix", "feature", "refactor"], case_sensitive=False)
 
 _WORK_OPTIONS = (
@@ -85,6 +96,12 @@ def _needs_push(context: click.Context, given: bool) -> bool:
     return given
 
 
+def _needs_a_dry_run(context: click.Context, given: Path | None) -> Path | None:
+    if given and not context.params.get("dry_run"):
+        raise InputError("--out saves a dry run for `apply`", "Add --dry-run.")
+    return given
+
+
 def work_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options that bound the work, and passes them on as one `options` value."""
 
@@ -106,13 +123,13 @@ def program() -> list[str]:
     return ["selfrelease", *([] if start_folder() == Path(".") else ["-C", str(start_folder())])]
 
 
-def flags_of(options: Options) -> list[str]:
+def flags_of(options: Options, push: str | None = None, cluster: str | None = None) -> list[str]:
     """What a suggested command must repeat in order to do the same."""
     words = []
     for field in fields(Options):
         if (value := getattr(options, field.name)) != field.default:
             words += [f"--{field.name.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return words
+    return [*words, *(["--push", push] if push else []), *(["--cluster", cluster] if cluster else [])]
 
 
 def open_project(remote: str | None = None) -> Project:

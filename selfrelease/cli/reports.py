@@ -2,20 +2,22 @@
 
 import functools
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import click
+from rich.text import Text
 
 from selfrelease.cli.console import show, show_json, warn
-from selfrelease.cli.options import json_option, start_folder
+from selfrelease.cli.options import EXIT_CODES, json_option, start_folder
 from selfrelease.decision.verdict import Verdict
-from selfrelease.report.as_json import verdict_json
+from selfrelease.report.as_json import SCHEMA, verdict_json
 from selfrelease.report.terminal import verdict_lines
 
 FILE = click.Path(path_type=Path, dir_okay=False)
+WORST_FIRST = ("discard", "hold", "promote")
 
 _OPTIONS = (
     json_option,
@@ -45,18 +47,57 @@ class Reports:
 
             summary_path()
 
-    def send(self, verdict: Verdict, next_command: str | None = None, shared: Path | None = None) -> None:
+    def send(
+        self,
+        verdict: Verdict,
+        next_command: str | None = None,
+        shared: Path | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> None:
         """Live data stays out of a GitHub job's output, and out of files in the `shared` folder."""
-        if os.environ.get("GITHUB_ACTIONS"):
-            verdict = verdict.published()
+        verdict = self._as_shown(verdict, dry_run=dry_run)
         if self.as_json:
             show_json(verdict_json(verdict))
         else:
             show(verdict_lines(verdict, next_command))
-        if self.markdown or self.junit or self.html or self.github:
-            self._write_files(verdict, next_command, shared)
+        self._write_files(verdict, next_command, shared)
+
+    def send_all(
+        self,
+        verdicts: Sequence[Verdict],
+        next_command: Callable[[Verdict], str | None] = lambda _: None,
+        shared: Path | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> int:
+        """For `release`. The files have the worst verdict, and its exit code is given."""
+        verdicts = [self._as_shown(each, dry_run=dry_run) for each in verdicts]
+        worst = min(reversed(verdicts), key=lambda each: WORST_FIRST.index(each.outcome), default=None)
+        tags = [tag for each in verdicts if each.is_release for tag in each.releases]
+        if self.as_json:
+            heading = verdict_json(worst) if worst else {"schema": SCHEMA, "verdict": None, "reasons": []}
+            show_json({**heading, "releases": tags, "decisions": list(map(verdict_json, verdicts))})
+        else:
+            pages = ([Text(), *verdict_lines(each, next_command(each))] for each in verdicts)
+            show([line for page in pages for line in page][1:] or [Text("There is nothing new to release.")])
+        for each in verdicts:
+            files = self if each is worst else replace(self, markdown=None, junit=None, html=None)
+            files._write_files(each, next_command(each), shared)
+        if self.github:
+            from selfrelease.github.comment import set_output
+
+            set_output("releases", tags)
+        return EXIT_CODES[worst.outcome] if worst else 0
+
+    def _as_shown(self, verdict: Verdict, *, dry_run: bool) -> Verdict:
+        if dry_run and not self.as_json:
+            verdict = replace(verdict, warnings=[*verdict.warnings, "This was a dry run: no ref changed."])
+        return verdict.published() if os.environ.get("GITHUB_ACTIONS") else verdict
 
     def _write_files(self, verdict: Verdict, next_command: str | None, shared: Path | None) -> None:
+        if not (self.markdown or self.junit or self.html or self.github):
+            return
         from selfrelease.github.comment import report
         from selfrelease.report.html import html_of
         from selfrelease.report.junit import junit_of

@@ -3,6 +3,7 @@ from rich.text import Text
 
 from selfrelease.audit.lookup import decision_for
 from selfrelease.audit.record import NOTES
+from selfrelease.audit.releases import Releases
 from selfrelease.cli.console import show
 from selfrelease.cli.options import open_history
 from selfrelease.cli.reports import Reports, report_options
@@ -15,8 +16,9 @@ from selfrelease.report.text import one_line
 @report_options
 def command(ref: str, reports: Reports) -> None:
     """Show one decision in full, by tag, branch name or commit."""
-    record = decision_for(open_history(), ref)
-    reports.send(record.verdict)
+    project = open_history()
+    record = decision_for(project, ref)
+    reports.send(Releases(project).with_status(record.verdict))
     if not reports.as_json:
         notes = [
             f"  git show {record.commit[:10]}:{one_line(path)}" for path in record.files.under(NOTES).entries

@@ -20,6 +20,12 @@ class ToolError(SelfreleaseError):
     exit_code = 1
 
 
+class AgentError(SelfreleaseError):
+    """A deployed agent gave no answer: its model refused, said nothing, or never stopped calling tools."""
+
+    exit_code = 1
+
+
 class InputError(SelfreleaseError):
     """Bad usage, or a file that cannot be read as it stands."""
 

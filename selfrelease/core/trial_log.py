@@ -13,7 +13,7 @@ import tempfile
 import threading
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,15 @@ class TrialLog:
     shards: int = 0
     read: Callable[[str], bytes | None] = lambda name: None
     """Gives the file of this name, or None if there is none."""
+
+    @classmethod
+    def joined(cls, logs: Sequence["TrialLog"]) -> "TrialLog":
+        """The trials of several gates, as one shard."""
+        if len(logs) == 1:
+            return logs[0]
+        sources = [(log, name) for log in logs for name, _ in log.files()]
+        files = {_file_name(0, number): source for number, source in enumerate(sources)}
+        return cls(1, lambda name: files[name][0].read(files[name][1]) if name in files else None)
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         for shard in range(self.shards):

@@ -39,3 +39,6 @@ class Intent(Strict):
     """Its place in a run of `evolve`."""
     unseen_share: float = Field(0, ge=0, lt=1)
     """The share of the cases that was kept from the proposer. Their gain is reported apart."""
+    undoes: str | None = None
+    returns_to: str | None = None
+    """With `undoes`, the release that `rollback --branch` made it for. The gate checks that it is so."""

@@ -236,6 +236,9 @@ class CaseTrials:
     def without_trials(self) -> "CaseTrials":
         return replace(self, evidence=_starting_from(self.evidence.history), memorised=False)
 
+    def without_history(self) -> "CaseTrials":
+        return replace(self, evidence=_starting_from(Passes()), passed_before=False)
+
     def add(self, *trials: TrialSummary) -> None:
         self.evidence = _extended(self.evidence, trials)
 

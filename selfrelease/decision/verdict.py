@@ -13,7 +13,9 @@ from selfrelease.decision.policy import Intent
 from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.rules import Outcome, Reason, Rules, by_precedence, outcome_of
 
-Mode = Literal["release", "check", "rollback"]
+Mode = Literal["release", "check", "rollback", "merged", "retest"]
+"""`merged` tags what is on main already, and `retest` tests a release that went out untested."""
+Status = Literal["passed", "untested", "failed"]
 
 
 @dataclass
@@ -23,6 +25,15 @@ class Effort:
     runs: int = 0
     tokens: int = 0
     seconds: float = 0
+
+
+@dataclass(frozen=True)
+class CaseEdit:
+    """A case that the change edits or removes, with what it expects before and after."""
+
+    case: str
+    before: str
+    after: str | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Comparison:
     """Some trial's requests or output differed between the sides."""
     not_compared: list[str] = field(default_factory=list)
     """The cases of another harness for which main's side has no result."""
+    edits: list[CaseEdit] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -69,11 +81,47 @@ class Usage:
         }
         return Usage(**spent)
 
+    def plus(self, other: "Usage") -> "Usage":
+        spent: dict[str, Any] = {
+            name: (value or 0) + more if (more := getattr(other, name)) else value
+            for name, value in vars(self).items()
+        }
+        return Usage(**spent)
+
 
 @dataclass(frozen=True)
 class Waiver:
     case: str
     reason: str
+
+
+@dataclass(frozen=True)
+class Override:
+    """A person's reason to release what could not be tested, and the holds that it set aside."""
+
+    reason: str
+    holds: list[Reason]
+
+
+@dataclass(frozen=True)
+class Check:
+    """Names the decision on a change that was merged afterwards."""
+
+    branch: str
+    commit: str
+    base: str
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What a release consists of, where it reached main without the gate moving main."""
+
+    since: str
+    """The commit of the blueprint's release before."""
+    paths: list[str]
+    """The changed files that a rollback of it sets back."""
+    checks: list[Check] = field(default_factory=list)
+    """The decisions that it rests on, oldest first. With none, it has trials of its own."""
 
 
 @dataclass(frozen=True)
@@ -102,10 +150,32 @@ class Verdict:
     rule: int = RULE
     not_secret: list[str] = field(default_factory=list)
     """The fingerprints of what looks like a credential in the candidate, and a person has cleared."""
+    override: Override | None = None
+    granted_by: str | None = None
+    """Who gave the approval, the waivers and the override."""
+    merged: Merged | None = None
+    known_status: Status | None = None
+    """Its release's status as the whole trail gives it. No record holds this, as it can change."""
 
     @property
     def moves_main(self) -> bool:
-        return self.outcome == "promote" and self.mode != "check"
+        return self.outcome == "promote" and self.mode in ("release", "rollback")
+
+    @property
+    def is_release(self) -> bool:
+        return self.outcome == "promote" and self.mode not in ("check", "retest")
+
+    @property
+    def status(self) -> Status | None:
+        """None where it releases nothing, and tests no release."""
+        if self.known_status:
+            return self.known_status
+        if self.outcome == "promote":
+            is_skipped = self.override or (self.rollback and self.rollback.evidence == "untested")
+            return "untested" if is_skipped else "passed"
+        if self.mode == "retest":
+            return "failed" if self.outcome == "discard" else "untested"
+        return None
 
     @property
     def outcome(self) -> Outcome:

@@ -16,7 +16,11 @@ BLOBS_AT_ONCE = 50
 
 
 class MergeConflictError(Exception):
-    """Its message names the paths, or whatever else stopped the merge."""
+    """Its message names the paths, or whatever else stopped the merge. `tree` has git's markers in those."""
+
+    def __init__(self, problem: str, tree: str, paths: Sequence[str]) -> None:
+        super().__init__(problem)
+        self.tree, self.paths = tree, paths
 
 
 @contextmanager
@@ -141,7 +145,9 @@ def merged_tree(repository: Repository, ours: str, theirs: str) -> str:
     )
     tree, *paths = done.stdout.decode(errors="replace").rstrip("\0").split("\0")
     if done.returncode:
-        raise MergeConflictError(", ".join(paths) or done.stderr.decode(errors="replace").strip())
+        raise MergeConflictError(
+            ", ".join(paths) or done.stderr.decode(errors="replace").strip(), tree, paths
+        )
     return tree
 
 

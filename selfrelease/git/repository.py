@@ -195,6 +195,14 @@ class Repository:
         """Each name is an object's id or `commit:path`. None stands for one that is missing."""
         if all(name in self._small_blobs for name in names):
             return [self._small_blobs[name] for name in names]
+        contents = self._read_objects(names)
+        for name, content in zip(names, contents, strict=True):
+            is_small = content is not None and len(content) < SMALL_BLOB_BYTES
+            if is_small and ":" not in name and len(self._small_blobs) < BLOBS_REMEMBERED:
+                self._small_blobs[name] = content
+        return contents
+
+    def _read_objects(self, names: Sequence[str]) -> list[bytes | None]:
         stream = self.run("cat-file", "--batch", stdin="".join(name + "\n" for name in names).encode())
         contents: list[bytes | None] = []
         position = 0
@@ -203,10 +211,6 @@ class Repository:
             size = stream[position:start].split()[-1]
             contents.append(stream[start : start + int(size)] if size.isdigit() else None)
             position = start + int(size) + 1 if size.isdigit() else start
-        for name, content in zip(names, contents, strict=True):
-            is_small = content is not None and len(content) < SMALL_BLOB_BYTES
-            if is_small and ":" not in name and len(self._small_blobs) < BLOBS_REMEMBERED:
-                self._small_blobs[name] = content
         return contents
 
     def worktrees(self) -> list[Worktree]:

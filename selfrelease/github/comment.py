@@ -28,6 +28,13 @@ def report(markdown: str) -> str | None:
     return None
 
 
+def set_output(name: str, value: object) -> None:
+    """For later steps and jobs, as JSON."""
+    if path := os.environ.get("GITHUB_OUTPUT"):
+        with open(path, "a", encoding="utf-8") as outputs:
+            outputs.write(f"{name}={json.dumps(value)}\n")
+
+
 def summary_path() -> str:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         return path

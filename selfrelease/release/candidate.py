@@ -11,11 +11,12 @@ from selfrelease.blueprint.settings import Config
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import clip, some_of
-from selfrelease.decision.policy import Intent
+from selfrelease.decision.policy import Intent, Targets
 from selfrelease.decision.verdict import Mode
 from selfrelease.git.diffs import diff
-from selfrelease.git.objects import MergeConflictError, merged_tree
-from selfrelease.git.snapshot import Snapshot
+from selfrelease.git.objects import MergeConflictError
+from selfrelease.git.snapshot import Snapshot, is_within
+from selfrelease.release.merging import judged_by, merged_with_cases
 
 MAX_DIFF_CHARACTERS = 500_000
 
@@ -31,6 +32,8 @@ class Candidate:
     """The candidate merged into the base: what is tested, and what ships."""
     conflict: str | None = None
     mode: Mode = "release"
+    blueprint: str | None = None
+    """Set where `commit` is on main already: the one blueprint that it is about. `base` is then a release."""
 
     @classmethod
     def pin(cls, project: Project, name: str | None, mode: Mode = "release") -> "Candidate":
@@ -44,7 +47,7 @@ class Candidate:
     ) -> "Candidate":
         repository = project.repository
         try:
-            tree = merged_tree(repository, base, commit)
+            tree = merged_with_cases(repository, base, commit)
         except MergeConflictError as conflict:
             return cls(project, branch, commit, base, repository.tree_of(commit), str(conflict), mode)
         if tree == repository.tree_of(base):
@@ -53,6 +56,14 @@ class Candidate:
                 "Commit your edits to it first, or delete it.",
             )
         return cls(project, branch, commit, base, tree, None, mode)
+
+    @classmethod
+    def on_main(
+        cls, project: Project, blueprint: str, base: str, commit: str, retested: str | None = None
+    ) -> "Candidate":
+        """`retested` is the commit's tag, if it has been released untested."""
+        tree, branch = project.repository.tree_of(commit), retested or project.main_branch
+        return cls(project, branch, commit, base, tree, None, "retest" if retested else "merged", blueprint)
 
     @cached_property
     def before(self) -> Snapshot:
@@ -82,6 +93,8 @@ class Candidate:
 
     @cached_property
     def intent_path(self) -> str | None:
+        if self.blueprint:
+            return None
         paths = [path for path in self.changed if layout.is_intent(path) and path in self.after]
         if len(paths) > 1 and self.mode == "check":  # a merge queue joins several changes
             return None
@@ -100,9 +113,20 @@ class Candidate:
     @cached_property
     def intent(self) -> Intent:
         if self.intent_path:
-            return load_yaml(self.intent_path, self.after.read(self.intent_path)).as_(Intent)
+            declared = load_yaml(self.intent_path, self.after.read(self.intent_path)).as_(Intent)
+            # Both sides run the same agent then, so there can be no gain to demand.
+            as_refactor = {"kind": "refactor", "targets": Targets()}
+            return declared.model_copy(update=as_refactor) if self._changes_only_cases else declared
         message = self.project.repository.messages("-1", self.commit)[self.commit]
         return Intent(kind="refactor", summary=message.strip().partition("\n")[0] or self.branch)
+
+    @property
+    def _changes_only_cases(self) -> bool:
+        paths = [path for path in self.changed if not layout.is_in_intents(path)]
+        return bool(paths) and all(
+            is_within((layout.locate(path) or ("", ""))[1], layout.TESTS) or judged_by(path, self.before)
+            for path in paths
+        )
 
     @property
     def aimed_at(self) -> str | None:

@@ -1,18 +1,21 @@
 """Runs one blueprint on both sides, for as long as `decide` wants more trials."""
 
+import contextlib
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from selfrelease.blueprint.cases import Case
+from selfrelease.core.errors import InputError
 from selfrelease.core.text import clip
 from selfrelease.core.trial import SIDES, Sample, Side, Trial
 from selfrelease.core.trial_log import TrialWriter
 from selfrelease.decision.decide import Decision, TrialRequest, decide
-from selfrelease.decision.rules import Rules
+from selfrelease.decision.rules import LOSS_CODES, Rules
 from selfrelease.decision.trials import CaseTrials, TrialSummary
 from selfrelease.decision.verdict import Comparison, Effort
+from selfrelease.release.case_edits import edits_in
 from selfrelease.release.estimate import Estimate
 from selfrelease.release.marks import Marker
 from selfrelease.report.ruled_out import still_open
@@ -33,12 +36,14 @@ class PairedRun:
         self._harness, self._suite, self._runners, self._gate = harness, suite, runners, gate
         self._settings, self._cases = harness.evals.settings, {case.id: case for case in suite.cases}
         self._pace = harness.pace([*runners.values()], suite.cases)
-        self._writer = TrialWriter(len(suite.cases), harness.session.scrubber)
+        self._writer = TrialWriter(len(suite.cases) + len(suite.retired), harness.session.scrubber)
         self._efforts = {side: Effort() for side in SIDES}
         self._calls_services = self._settings.network or harness.uses_critic(suite.cases)
         self._is_slow, self._is_altered, self._round = False, False, 0
         self._lock = threading.Lock()
         self.trials = {case.id: CaseTrials(case.id) for case in suite.cases}
+        self._open, self._as_on_main = self.trials, dict[str, Case]()
+        """The cases that are being run, and those of them that main runs as they were before their edit."""
         self.log = self._writer.log
 
     def compare(self, rules: Rules, marker: Marker, estimate: Estimate) -> Comparison:
@@ -46,20 +51,18 @@ class PairedRun:
         estimate.before_the_gate(
             calls_models=self._harness.calls_models(self._runners.values(), self._suite.cases)
         )
-        cases = list(self.trials.values())
-        while (decision := decide(cases, rules)).wanted or marker.mark_gains(decision.flips):
-            if self._round == 1:
-                estimate.after_the_first_pass()
-            self._run(decision)
-            rules = replace(
-                rules, calls_services=self._calls_services, costly=self._calls_services or self._is_slow
-            )
-            marker.mark_suspects(rules)
+        # Main's history of an edited case is about what that expected before.
+        edited = {case: self.trials[case] for case in self._suite.before_edits}
+        self.trials.update({case: each.without_history() for case, each in edited.items()})
+        decision, rules = self.settle(self.trials, rules, marker, estimate)
+        if edited and not any(reason.code in LOSS_CODES for reason in decision.reasons):
+            self.trials.update(self._lost_with_their_edits(edited, rules))
+            decision, rules = self.settle(self.trials, rules, marker)
 
-        passing = {case.id for case in decision.flips.stable_pass}
+        passing = {case.id for case in decision.flips.stable_pass} - edited.keys()
         self._writer.describe(
             (case.id, case.describe_input(), self._harness.scorer.expectation(case))
-            for case in self._suite.cases
+            for case in [*self._suite.cases, *self._suite.retired]
             if case.id not in passing
         )
         return Comparison(
@@ -67,12 +70,73 @@ class PairedRun:
             decision.flips,
             decision.findings.screening,
             self.log,
-            self._suite.retired,
+            [case.id for case in self._suite.retired],
             self._efforts,
             versions={side: runner.version for side, runner in self._runners.items()},
             private=self._harness.is_private,
             altered=self._is_altered,
+            edits=list(edits_in(self._suite, self._harness)),
         )
+
+    def settle(
+        self,
+        cases: dict[str, CaseTrials],
+        rules: Rules,
+        marker: Marker | None = None,
+        estimate: Estimate | None = None,
+    ) -> tuple[Decision, Rules]:
+        """Runs these cases until the decision on them is final. The rules learn what the runs cost."""
+        self._open, listed = cases, list(cases.values())
+        while (decision := decide(listed, rules)).wanted or (marker and marker.mark_gains(decision.flips)):
+            if estimate and self._round == 1:
+                estimate.after_the_first_pass()
+            self._run(decision)
+            rules = replace(
+                rules, calls_services=self._calls_services, costly=self._calls_services or self._is_slow
+            )
+            if marker:
+                marker.mark_suspects(rules)
+        return decision, rules
+
+    def show_retired(self) -> None:
+        """Runs the removed cases once on both sides, for whoever must approve that. They decide nothing."""
+
+        def run_batch(batch: Sequence[Case]) -> None:
+            pair = self._pairs(TrialRequest("first", SIDES, 0, []), batch)
+            for side, trials in zip(SIDES, pair, strict=True):
+                self._writer.add(side, trials)
+
+        title = f"{self._harness.evals.name}: the removed cases"
+        self._harness.session.in_batches(
+            title, by_subject(self._scorable(self._suite.retired)), run_batch, self._pace
+        )
+
+    def _lost_with_their_edits(self, edited: dict[str, CaseTrials], rules: Rules) -> dict[str, CaseTrials]:
+        """Holds main on each case as it was against the candidate on that case as it is.
+
+        Gives those that are lost, or in doubt. The others show no gain, since they may only ask for less.
+        """
+        self._as_on_main = {case.id: case for case in self._scorable(self._suite.before_edits.values())}
+        if not self._as_on_main:
+            return {}
+        # With this share of alpha, a loss takes as much to confirm as in the whole suite.
+        alpha = rules.policy.alpha * len(self._as_on_main) / len(self.trials)
+        policy = rules.policy.model_copy(update={"alpha": alpha, "max_regression_rate": 0})
+        cases = {case: edited[case] for case in self._as_on_main}
+        decision, _ = self.settle(cases, replace(rules, policy=policy, intent=None))
+        flips = decision.flips
+        lost = {case.id: case for case in flips.regressed + flips.likely_regressions + flips.unscored}
+        self._as_on_main = {case: self._as_on_main[case] for case in lost}
+        return lost
+
+    def _scorable(self, old_cases: Iterable[Case]) -> list[Case]:
+        """The change may have removed a case's scorer, or be mending a case that had none."""
+        cases = []
+        for case in old_cases:
+            with contextlib.suppress(InputError):
+                self._harness.scorer.check([case])
+                cases.append(case)
+        return cases
 
     def _run(self, decision: Decision) -> None:
         """One round: at most one new trial of each case on each side."""
@@ -107,9 +171,10 @@ class PairedRun:
         on_main = self._trials("main", request, cases)
         # Main's model may be gone and the candidate's not. Only the candidate's answer can show that.
         refused = {each.case for each in on_main if each.fault and each.fault.message == REFUSED}
-        usable = [self._cases[each.case] for each in on_main if not each.fault or each.case in refused]
+        by_id = {case.id: case for case in cases}
+        usable = [by_id[each.case] for each in on_main if not each.fault or each.case in refused]
         on_candidate = self._trials("candidate", request, usable)
-        again = [self._cases[each.case] for each in on_candidate if each.case in refused and not each.fault]
+        again = [by_id[each.case] for each in on_candidate if each.case in refused and not each.fault]
         retried = {each.case: each for each in self._trials("main", request, again)}
         return [retried.get(each.case, each) for each in on_main], on_candidate
 
@@ -118,12 +183,14 @@ class PairedRun:
         is_stored = request.stage in ("first", "replay") or request.sides == ("candidate",)
         name = f"{'first' if is_stored else request.stage}-{request.number}"
         sample = Sample(name, self._gate, replays_earlier=is_stored and side == "main", round=self._round)
+        if side == "main":
+            cases = [self._as_on_main.get(case.id, case) for case in cases]
         return self._harness.trials(self._runners[side], cases, sample)
 
     def _keep(self, side: Side, request: TrialRequest, trials: Sequence[Trial], shared: set[str]) -> None:
         self._writer.add(side, trials)
         for trial in trials:
-            self.trials[trial.case].add(self._summary(side, request, trial, shared=trial.case in shared))
+            self._open[trial.case].add(self._summary(side, request, trial, shared=trial.case in shared))
         scored = [trial for trial in trials if not trial.fault]
         with self._lock:
             self._calls_services = self._calls_services or any(each.asked_a_model for each in scored)

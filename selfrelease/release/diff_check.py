@@ -1,6 +1,5 @@
 """Step 3: sorts a candidate's changes into what the gate can test, and what a person must approve."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from functools import cached_property
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
 from selfrelease.blueprint.case_files import is_case_file
-from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.case_merge import meanings_of
 from selfrelease.blueprint.project import blueprint_names
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import counted, some_of
@@ -25,6 +24,7 @@ from selfrelease.release.variable_changes import overridden_variables
 
 _TRAILER = re.compile(r"^\s*Selfrelease-[\w-]*\s*:", re.IGNORECASE | re.MULTILINE)
 _ACTS_ON_TOOLS = ("conftest.py", ".gitattributes", ".gitmodules")
+_EDITS_CASES = "changes or removes"
 _IS_AN_ORIGINAL = "only its copy in evals/ counts. To use it instead, name it as `cases` in evals/gate.yaml"
 
 
@@ -69,6 +69,8 @@ class DiffCheck:
     reasons: list[Reason]
     untested: list[str]
     """The changed paths that no blueprint owns or sees."""
+    awaits_only_cases: bool = False
+    """All that waits for approval is edits to development cases, which are safe to run before that."""
 
 
 def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = False) -> DiffCheck:
@@ -76,7 +78,8 @@ def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = Fals
     touched, untestable = [], list[str]()
     doubts: dict[str, str] = {}
     packages: set[str] = set()
-    for name in sorted({*blueprint_names(candidate.before), *blueprint_names(candidate.after)}):
+    names = sorted({*blueprint_names(candidate.before), *blueprint_names(candidate.after)})
+    for name in [candidate.blueprint] if candidate.blueprint else names:
         main, changed = Blueprint(name, candidate.before), Blueprint(name, candidate.after)
         edits = dict(_edits_to_evals(main, changed, candidate.changed))
         if edits:  # a file that cannot be read is an error now, and not only once it is approved
@@ -100,7 +103,7 @@ def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = Fals
     owners = [each.candidate if pending else each.evals for each in touched]
     unowned = {path for path in candidate.changed if not any(owner.owns(path) for owner in owners)}
     for path in candidate.changed:
-        if path == layout.CONFIG:
+        if path == layout.CONFIG and not candidate.blueprint:  # once on main, it is in force anyway
             doubts[path] = "sets the models, and where the keys are sent"
         elif path in packages or path in unowned:
             why = "changes the packages" if path in packages else "belongs to no blueprint"
@@ -108,7 +111,7 @@ def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = Fals
         elif doubt := _untestable(candidate, path):
             doubts.setdefault(path, doubt)
 
-    reasons = [*_forgeries(candidate), *_out_of_scope(candidate, set(doubts))]
+    reasons = [] if candidate.blueprint else [*_forgeries(candidate), *_out_of_scope(candidate, set(doubts))]
     if doubts and not approved:
         listed = some_of((f"{path} ({doubts[path]})" for path in sorted(doubts)), 5)
         reasons.append(Reason("needs-approval", f"A person must approve the change to {listed}."))
@@ -117,7 +120,8 @@ def check_diff(candidate: Candidate, *, approved: bool, is_reviewed: bool = Fals
     unseen = unowned.difference(
         [layout.CONFIG], *(each.seen for each in touched if each.evals.reaches_outside)
     )
-    return DiffCheck(touched, reasons, sorted(unseen))
+    awaits_only_cases = pending and all(why.startswith(_EDITS_CASES) for why in doubts.values())
+    return DiffCheck(touched, reasons, [] if candidate.blueprint else sorted(unseen), awaits_only_cases)
 
 
 def _changed_originals(main: Blueprint, changed: Sequence[str]) -> list[str]:
@@ -142,9 +146,9 @@ def _edits_to_evals(main: Blueprint, candidate: Blueprint, changed: list[str]) -
 
 
 def _edits_to_cases(main: Blueprint, candidate: Blueprint, first_file: str) -> Iterator[tuple[str, str]]:
-    after, sealed_after = _rows(candidate.cases), _rows(candidate.sealed_outside)
+    after, sealed_after = meanings_of(candidate.cases), meanings_of(candidate.sealed_outside)
     try:
-        before, sealed_before = _rows(main.cases), _rows(main.sealed_outside)
+        before, sealed_before = meanings_of(main.cases), meanings_of(main.sealed_outside)
     except InputError:
         yield first_file, "replaces cases that cannot be read"
         return
@@ -152,14 +156,10 @@ def _edits_to_cases(main: Blueprint, candidate: Blueprint, first_file: str) -> I
         names = some_of(case.id for case in edited)
         yield (
             edited[0].origin.rpartition(":")[0],
-            f"changes or removes {counted(len(edited), 'case')}: {names}",
+            f"{_EDITS_CASES} {counted(len(edited), 'case')}: {names}",
         )
-    elif sealed_before != sealed_after:
+    if sealed_before != sealed_after:
         yield first_file, "changes sealed cases"
-
-
-def _rows(cases: Sequence[Case]) -> dict[str, str]:
-    return {case.id: json.dumps(case.fields, sort_keys=True) for case in cases}
 
 
 def _only_adds_tests(main: Blueprint, candidate: Blueprint, inner: str) -> bool:

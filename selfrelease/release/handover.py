@@ -100,7 +100,8 @@ def _verified_tags(theirs: Project, base: str) -> dict[str, str]:
     while commit != base:
         record = release_record(decisions, repository.messages("-1", commit)[commit])
         verdict = record.verdict if record else None
-        if verdict is None or verdict.rule != RULE or verdict.approved or verdict.waived or verdict.rollback:
+        is_aided = verdict and (verdict.approved or verdict.waived or verdict.override or verdict.rollback)
+        if verdict is None or verdict.rule != RULE or is_aided:
             raise InputError(
                 f"The run is refused: {commit[:10]} is no unaided release", "Run `evolve` again."
             )

@@ -10,17 +10,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from selfrelease.audit.header import Header
-from selfrelease.audit.history import AuditRecord, History
-from selfrelease.audit.messages import trailers_of
+from selfrelease.audit.history import AuditRecord
+from selfrelease.audit.releases import Releases, blueprint_of
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.project import Project
+from selfrelease.decision.rollback import Rollback
 from selfrelease.git.objects import ABSENT
 from selfrelease.git.repository import Repository
 from selfrelease.git.snapshot import Snapshot, is_within
-
-Records = Mapping[tuple[str | None, str | None], tuple[AuditRecord, Header]]
-"""The records of releases, by their candidate and base."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +47,7 @@ class Step:
     @property
     def blueprints(self) -> list[str]:
         """Those that it gave a new version."""
-        return (
-            [name for name in self.header.touched if name not in self.header.unaffected]
-            if self.header
-            else []
-        )
+        return list(filter(self.header.affects, self.header.touched)) if self.header else []
 
     @property
     def is_rollback(self) -> bool:
@@ -78,19 +71,6 @@ class Shift(NamedTuple):
         return (effect - self.lost) | self.gained
 
 
-def blueprint_of(tag: str) -> str:
-    return tag.rpartition("/")[0]
-
-
-def release_records(project: Project) -> Records:
-    """A damaged record is left out, so its release counts as commits that are in none."""
-    history = History(project)
-    headers, _ = history.headers([each for each in reversed(history.decisions()) if each.moved_main])
-    return {
-        (record.trailer("Candidate"), record.trailer("Base")): (record, header) for record, header in headers
-    }
-
-
 def owned_by(names: Iterable[str], *snapshots: Snapshot) -> Callable[[str], bool]:
     """Tells whether one of these blueprints owns a path in one of these trees. Intents do not count."""
     owners = [Blueprint(name, snapshot) for name in names for snapshot in snapshots]
@@ -104,15 +84,15 @@ def owned_by(names: Iterable[str], *snapshots: Snapshot) -> Callable[[str], bool
 
 
 class Lineage:
-    def __init__(self, project: Project, tip: str, records: Records) -> None:
-        self.project, self.tip = project, tip
+    def __init__(self, releases: Releases) -> None:
+        self.project, self.tip = releases.project, releases.tip
         self.steps: list[Step] = []
         """Oldest first, from the first release on."""
         self.effect: Effect = set()
         self._shifts: dict[Step, Shift] = {}
-        for step in _steps(project.repository, tip, records):
+        for step in _steps(releases):
             rollback, shift = step.header and step.header.rollback, Shift(set(), set())
-            if rollback and (target := self.release_at(rollback.commit)):
+            if rollback and (target := self.target_of(rollback)):
                 name = blueprint_of(rollback.release)
                 shift = self.returning(target, name, step.base) if rollback.to else self.undoing(target)
             paths = step.paths.union(path for _, path in shift.gained | shift.lost)
@@ -125,8 +105,22 @@ class Lineage:
     def snapshot(self, commit: str) -> Snapshot:
         return Snapshot.of(self.project.repository, commit)
 
-    def release_at(self, commit: str | None) -> Step | None:
+    def named(self, name: str) -> Step | None:
+        """By a tag or a commit. The records come first, as a clone may lack the tag."""
+        if tagged := next((step for step in reversed(self.steps) if name in step.tags), None):
+            return tagged
+        repository = self.project.repository
+        commit = repository.commit_of(f"refs/tags/{name}") or repository.commit_of(name)
         return next((step for step in self.steps if step.header and step.commit == commit), None)
+
+    def target_of(self, rollback: Rollback) -> Step | None:
+        """The release that it undoes, or returns to. Several blueprints' may be on one commit."""
+        there = [step for step in self.steps if step.header and step.commit == rollback.commit]
+        return min(there, key=lambda step: rollback.release not in step.tags, default=None)
+
+    def is_rolled_back(self, tag: str) -> bool:
+        step = self.named(tag)
+        return bool(step and step.paths and not self.stands(step, [blueprint_of(tag)], self.effect))
 
     def after(self, step: Step) -> list[Step]:
         return self.steps[self.steps.index(step) + 1 :]
@@ -207,25 +201,39 @@ class Lineage:
         return lambda path: then(path) or (path in released and now(path)) or path in seen
 
 
-def _steps(repository: Repository, tip: str, records: Records) -> list[Step]:
-    rows = repository.text("rev-list", "--no-commit-header", "--format=%H %T", tip).splitlines()
-    trees = dict(row.split() for row in rows)
-    messages = repository.messages("--topo-order", "--reverse", "--grep=^Selfrelease-Verdict: ", tip)
+def _steps(releases: Releases) -> list[Step]:
+    """What `release` has tagged is one blueprint's part of its commits. The rest of them is in no release."""
     spans: list[tuple[str, str, AuditRecord | None, Header | None]] = []
-    for commit, message in messages.items():
-        trailers = trailers_of(message)
-        candidate, base = (trailers.get(key, [""])[0] for key in ("Candidate", "Base"))
-        found = records.get((candidate, base))
-        # A release that was amended or rebased holds more than its record says.
-        if found and base in trees and trees[commit] == found[1].tree:
-            spans += [(spans[-1][1], base, None, None)] if spans and spans[-1][1] != base else []
-            spans.append((base, commit, *found))
-    spans += [(spans[-1][1], tip, None, None)] if spans and spans[-1][1] != tip else []
-    changed = _changed_blobs(repository, [span[:2] for span in spans])
-    return [
-        Step(base, commit, blobs, record, header)
-        for (base, commit, record, header), blobs in zip(spans, changed, strict=True)
-    ]
+    for commit, record, header in releases.tagged:
+        if header.merged and not header.releases:
+            continue
+        reached = commit if header.merged else str(header.base)
+        spans += [(spans[-1][1], reached, None, None)] if spans and spans[-1][1] != reached else []
+        base = header.merged.since if header.merged else reached
+        spans.append((base, commit, record, _with_later_flips(header, commit, releases)))
+    spans += [(spans[-1][1], releases.tip, None, None)] if spans and spans[-1][1] != releases.tip else []
+    changed = _changed_blobs(releases.project.repository, [span[:2] for span in spans])
+
+    steps, later, places = [], list[Step](), releases.places
+    for (base, commit, own_record, own_header), blobs in reversed(list(zip(spans, changed, strict=True))):
+        later = [step for step in later if places.get(step.base, 0) < places[commit]]
+        merged = own_header.merged if own_header else None
+        if merged:
+            blobs = {path: blobs[path] for path in merged.paths if path in blobs}
+        elif own_header is None:
+            blobs = {
+                path: blob for path, blob in blobs.items() if not any(path in step.paths for step in later)
+            }
+        steps.append(Step(base, commit, blobs, own_record, own_header))
+        later += steps[-1:] if merged else []
+    return [step for step in reversed(steps) if step.header or step.blobs]
+
+
+def _with_later_flips(header: Header, commit: str, releases: Releases) -> Header:
+    """What an untested release fixed is known only from its later test."""
+    retests = [retest for tag in header.releases if (retest := releases.retests.get((commit, tag)))]
+    flips = {name: each for retest in retests for name, each in retest.blueprints.items()}
+    return header.model_copy(update={"blueprints": header.blueprints | flips}) if flips else header
 
 
 def _changed_blobs(repository: Repository, spans: Sequence[tuple[str, str]]) -> list[dict[str, str | None]]:

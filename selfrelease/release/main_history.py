@@ -73,7 +73,7 @@ def main_history(session: Session, main: Blueprint) -> MainHistory:
         return local
     given_up: set[str] = set()
     for record in (each for each in records if each.when > local.when):
-        if recorded := _recorded(record, main.name, "candidate" if record.moved_main else "main"):
+        if recorded := _recorded(record, main.name, "candidate" if record.is_release else "main"):
             return recorded.without(given_up)
         given_up.update(_given_up(record, main.name))
     return local.without(given_up)

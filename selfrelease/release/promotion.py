@@ -1,6 +1,6 @@
 """Step 7: moves main, the tags, the audit branch and the candidate's branch together, or none of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from selfrelease.audit.history import History
@@ -21,8 +21,11 @@ from selfrelease.release.publishing import follow_trail, publish, reasons_not_to
 from selfrelease.release.recording import append_record
 
 
-def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
-    """Gives the verdict with its releases, or with the reason why the promotion must wait."""
+def apply(candidate: Candidate, verdict: Verdict, confirm: Callable[[], None] = lambda: None) -> Verdict:
+    """Gives the verdict with its releases, or with the reason why the promotion must wait.
+
+    `confirm` may raise to stop it. Any record that arrives after that call makes it start again.
+    """
     if verdict.outcome == "hold":
         return verdict
     project = candidate.project
@@ -35,6 +38,7 @@ def apply(candidate: Candidate, verdict: Verdict) -> Verdict:
         if verdict.moves_main and project.main_tip() != candidate.base:
             return verdict.because(_main_moved(project))
         applied, updates = _plan(candidate, verdict)
+        confirm()
         if project.remote:
             publish(project, updates + _deletion(candidate, verdict, project.published_tip(candidate.branch)))
             return _followed_locally(candidate, applied, updates)
@@ -55,17 +59,14 @@ def held(verdict: Verdict, *reasons: Reason) -> Verdict:
 def _plan(candidate: Candidate, verdict: Verdict) -> tuple[Verdict, list[RefUpdate]]:
     """Writes the commits, and moves nothing."""
     repository, updates = candidate.project.repository, []
-    if verdict.moves_main:
-        verdict = replace(
-            verdict,
-            releases=[
-                _next_tag(repository, name) for name in verdict.touched if name not in verdict.unaffected
-            ],
-        )
-        up_to_date = repository.is_ancestor(candidate.base, candidate.commit)
-        parents = [candidate.commit] if up_to_date else [candidate.base, candidate.commit]
-        release = write_commit(repository, candidate.tree, parents, release_message(verdict))
-        updates.append(RefUpdate(f"refs/heads/{candidate.project.main_branch}", candidate.base, release))
+    if verdict.is_release:
+        tags = [_next_tag(repository, name) for name in verdict.touched if name not in verdict.unaffected]
+        verdict, release = replace(verdict, releases=tags), candidate.commit
+        if verdict.moves_main:
+            up_to_date = repository.is_ancestor(candidate.base, candidate.commit)
+            parents = [candidate.commit] if up_to_date else [candidate.base, candidate.commit]
+            release = write_commit(repository, candidate.tree, parents, release_message(verdict))
+            updates.append(RefUpdate(f"refs/heads/{candidate.project.main_branch}", candidate.base, release))
         updates += [RefUpdate(f"refs/tags/{tag}", None, release) for tag in verdict.releases]
     elif History(candidate.project).record_of(verdict):
         return verdict, []  # the same decision again, as after a kill

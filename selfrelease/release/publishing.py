@@ -47,7 +47,7 @@ def reasons_not_to_publish(candidate: Candidate) -> Iterator[Reason]:
         return
     if reason := unpublished(project, candidate.commit):
         yield reason
-    theirs = project.published_tip(candidate.branch)
+    theirs = None if candidate.blueprint else project.published_tip(candidate.branch)
     if theirs and (missing := repository.messages(f"{candidate.commit}..{theirs}")):
         rebase = shlex.join(
             ["git", "rebase", "--autostash", f"{remote}/{candidate.branch}", candidate.branch]
@@ -130,7 +130,7 @@ def publish_main(project: Project, not_secret: Sequence[str] = ()) -> list[Reaso
         tags = {
             tag: commit
             for record in records
-            for tag in (record.verdict.releases if record.moved_main else ())
+            for tag in (record.verdict.releases if record.is_release else ())
             if (commit := repository.target_of(f"refs/tags/{tag}"))
         }
         publish_history(project, tip, tags, [record.commit for record in records], not_secret)
@@ -202,18 +202,25 @@ def follow_trail(project: Project) -> list[RefUpdate]:
 
 def _records_of_main(project: Project, base: str, tip: str) -> list[AuditRecord]:
     """Those that the remote lacks, oldest first: of main's releases and merged checks, and holdout scores."""
-    repository, local = project.repository, History(project).unpublished
+    repository, history = project.repository, History(project)
+    local = history.unpublished
     checks = [each for each in local if each.trailer("Verdict") == "promote" and each.mode == "check"]
     merged = {
         record.commit
         for commit in (repository.messages(f"{base}..{tip}") if checks else ())
         for record in by_commit(project, checks, commit)
     }
+    headers, _ = history.headers([each for each in local if each.mode == "merged"])
+    released = {
+        (check.commit, check.base) for _, each in headers if each.merged for check in each.merged.checks
+    }
 
     def belongs(record: AuditRecord) -> bool:
-        if record.moved_main or record.trailer("Holdout"):
+        if record.mode == "merged" and record.commit in history.superseded:
+            return False
+        if record.is_release or record.mode == "retest" or record.trailer("Holdout"):
             return repository.is_ancestor(str(record.trailer("Candidate") or record.trailer("Base")), tip)
-        return record.commit in merged
+        return record.commit in merged or (record in checks and record.key in released)
 
     return list(filter(belongs, reversed(local)))
 

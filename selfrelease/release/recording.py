@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from selfrelease.audit import record
-from selfrelease.audit.messages import audit_message, content_changes
+from selfrelease.audit.messages import audit_message
 from selfrelease.audit.trail import append
 from selfrelease.blueprint import layout
 from selfrelease.decision.verdict import Verdict
@@ -20,7 +20,7 @@ def append_record(candidate: Candidate, verdict: Verdict) -> RefUpdate:
     with tempfile.TemporaryDirectory(prefix="selfrelease-record-") as folder:
         record.write(verdict, Path(folder))
         files = store_folder(project.repository, Path(folder)) | _declarations(candidate)
-    message = audit_message(verdict, content_changes(verdict.touched, candidate.before, candidate.after))
+    message = audit_message(verdict, candidate.before, candidate.after)
     return append(project, files, message, [candidate.commit])
 
 

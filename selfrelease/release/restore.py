@@ -11,7 +11,7 @@ def restore(project: Project, branch: str) -> tuple[str, str]:
     """Gives the branch and its commit."""
     discards = [each for each in on_branch(History(project), branch) if each.trailer("Verdict") == "discard"]
     record = discards[0] if discards else decision_for(project, branch)
-    if record.trailer("Verdict") != "discard":
+    if record.trailer("Verdict") != "discard" or record.mode in ("merged", "retest"):
         raise InputError(f"{branch} was not discarded", "`selfrelease log` lists those that were.")
     branch, commit = record.verdict.branch, str(record.trailer("Candidate"))
     if project.repository.branch_tip(branch) != commit:

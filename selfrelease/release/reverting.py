@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.blueprint.case_files import is_case_file
 from selfrelease.blueprint.case_merge import meanings_in, meanings_of, merge_cases
 from selfrelease.blueprint.line_merge import OverlapError, merge_list, merge_text, three_way
 from selfrelease.core.errors import InputError
@@ -13,8 +12,7 @@ from selfrelease.core.text import some_of
 from selfrelease.git.objects import store_files
 from selfrelease.git.snapshot import EXECUTABLE, FILE, Entry, Snapshot, is_within
 from selfrelease.release.lineage import Lineage, Step
-
-CASE_FOLDERS = (layout.CASES, layout.HOLDOUT)
+from selfrelease.release.merging import CASE_FOLDERS, judged_by
 
 
 class ConflictError(Exception):
@@ -81,8 +79,8 @@ def _reverted(
         raise OverlapError("it is a link")
     theirs, base, ours = (side.read(path) if path in side else None for side in (before, after, now))
     between = (now.repository.blobs([blob])[0] if blob else None for blob in dict.fromkeys(since))
-    name, inner = layout.locate(path) or ("", "")
-    if judged := Blueprint(name, now) if _holds_cases(inner) else _judged_by(path, now):
+    _, inner = layout.locate(path) or ("", "")
+    if judged := judged_by(path, now):
         merged = _reverted_cases(path, (base, ours, theirs), between, judged)
     else:
         merge = merge_list if inner == layout.ROUTING else merge_text
@@ -98,22 +96,6 @@ def _reverted(
         "its mode", *(entry.mode if entry else FILE for entry in (released, current, old or released))
     )
     return store_files(now.repository, {path: merged}).entries[path]._replace(mode=mode)
-
-
-def _holds_cases(inner_path: str) -> bool:
-    return (
-        any(is_within(inner_path, folder) for folder in CASE_FOLDERS)
-        and is_case_file(inner_path)
-        and inner_path != layout.SEALED_IDS
-    )
-
-
-def _judged_by(path: str, now: Snapshot) -> Blueprint | None:
-    """The blueprint whose `cases` names this file."""
-    blueprints = (Blueprint(name, now) for name in layout.blueprints_in(now.entries))
-    return next(
-        (each for each in blueprints if each.has_readable_settings and each.names_as_cases(path)), None
-    )
 
 
 def _reverted_cases(

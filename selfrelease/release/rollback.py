@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from selfrelease.audit.releases import Releases, blueprint_of
 from selfrelease.blueprint import layout
-from selfrelease.blueprint.credential_check import CredentialCheck
-from selfrelease.blueprint.project import Project, passed_variables
+from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import counted, some_of
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rollback import Rollback
 from selfrelease.decision.verdict import Verdict
-from selfrelease.git.objects import write_commit, write_tree
+from selfrelease.git.objects import write_commit
 from selfrelease.git.refs import await_turn
 from selfrelease.release.candidate import Candidate
-from selfrelease.release.gate import unaffected
-from selfrelease.release.lineage import Lineage, Step, blueprint_of, release_records
+from selfrelease.release.credentials import diff_without_credentials
+from selfrelease.release.lineage import Lineage, Step
 from selfrelease.release.main_history import forget_history
 from selfrelease.release.promotion import apply
 from selfrelease.release.publishing import publish_main, unpublished
 from selfrelease.release.resuming import leave_gate
 from selfrelease.release.reverting import ConflictError
+from selfrelease.release.rollback_branch import make_branch
 from selfrelease.release.rollback_holds import (
     Ending,
     hold_for_conflict,
@@ -43,6 +44,8 @@ class Request:
     """Return to that release, rather than undo it."""
     blueprint: str | None = None
     untested: bool = False
+    branch: bool = False
+    """Leave main alone, and make a branch for a pull request."""
     publish_main: bool = False
     not_secret: Sequence[str] = ()
 
@@ -60,7 +63,7 @@ def rollback(project: Project, request: Request, options: Options, progress: Pro
         intent = Intent(kind="refactor", summary="Roll back")
         return Ending(Verdict("rollback", intent, base=base, mode="rollback").because(*reasons))
 
-    lineage = Lineage(project, base, release_records(project))
+    lineage = Lineage(Releases(project, base))
     release = (
         _named(lineage, request.tag, request.blueprint)
         if request.tag
@@ -79,6 +82,11 @@ def rollback(project: Project, request: Request, options: Options, progress: Pro
         problem = f"{blueprint_of(to)} has the files of {to}" if to else f"{release.name} is undone"
         raise InputError(f"{problem} already", "`selfrelease log` shows what has happened since.")
 
+    if request.branch:
+        commit = make_branch(project, verdict, plan, to or release.name)
+        warnings = _warnings(lineage, release, plan)
+        return Ending(replace(verdict, commit=commit, rollback=plan.rollback, warnings=warnings))
+
     commit = write_commit(repository, plan.tree, [base], verdict.intent.summary + "\n")
     candidate = Candidate(project, verdict.branch, commit, base, plan.tree, mode="rollback")
     is_skipped = request.untested and bool(plan.never_run)
@@ -87,17 +95,17 @@ def rollback(project: Project, request: Request, options: Options, progress: Pro
         commit=commit,
         tree=plan.tree,
         touched=[each.name for each in plan.touched],
-        diff=_diff_without_credentials(candidate),
+        diff=diff_without_credentials(candidate),
         warnings=_warnings(lineage, release, plan),
         rollback=replace(plan.rollback, evidence="untested") if is_skipped else plan.rollback,
     )
     with Session(project, options, progress) as session:
-        if plan.never_run and not is_skipped:
-            verdict = tested(session, candidate, verdict, plan.never_run)
-        verdict = replace(verdict, unaffected=unaffected(plan.touched, verdict.blueprints))
-        ending = (
-            hold_for_test(lineage, release, verdict) if verdict.reasons else Ending(apply(candidate, verdict))
-        )
+        verdict = tested(session, candidate, verdict, replace(plan, never_run=[]) if is_skipped else plan)
+        if verdict.reasons:
+            ending = hold_for_test(lineage, release, verdict)
+        else:
+            applied = apply(candidate, verdict)
+            ending = Ending(Releases(project).with_status(applied))
         for each in plan.never_run if verdict.blueprints else ():
             leave_gate(session.cache, each, ending.verdict)
         for name in verdict.touched if ending.verdict.moves_main else ():
@@ -110,20 +118,16 @@ def _newest(lineage: Lineage, blueprint: str | None) -> Step:
         return release
     raise InputError(
         f"There is no release{f' of {blueprint}' if blueprint else ''} left to roll back",
-        "`selfrelease log` lists the releases. For a merged pull request, use `git revert`.",
+        "`selfrelease log` lists the releases, and `selfrelease release` makes one of what was merged.",
     )
 
 
 def _named(lineage: Lineage, tag: str, blueprint: str | None) -> Step:
-    """The records come first, as a clone may lack the tag."""
-    repository = lineage.project.repository
-    release = next(
-        (step for step in reversed(lineage.steps) if tag in step.tags), None
-    ) or lineage.release_at(repository.commit_of(f"refs/tags/{tag}") or repository.commit_of(tag))
+    release = lineage.named(tag)
     if release is None or blueprint not in (None, *release.blueprints):
         raise InputError(
             f"{tag} is no release{f' of {blueprint}' if blueprint else ''} on {lineage.project.main_branch}",
-            "`selfrelease log` lists the tags. For a merged pull request, use `git revert`.",
+            "`selfrelease log` lists the tags, and `selfrelease release` makes one for what was merged.",
         )
     return release
 
@@ -148,26 +152,6 @@ def _heading(lineage: Lineage, release: Step, to: str | None) -> Verdict:
         mode="rollback",
         rollback=Rollback(name, release.commit, {}, {}, to=bool(to)),
     )
-
-
-def _diff_without_credentials(candidate: Candidate) -> str:
-    """Leaves out each file that holds one. A diff may show only part of a key, which no scrubber knows."""
-    project, before, after = candidate.project, candidate.before, candidate.after
-    check = CredentialCheck(project.repository, project.secret_variables | passed_variables(after))
-    withheld = {
-        path
-        for side in (before, after)
-        for path, content in side.read_many(filter(side.__contains__, candidate.changed)).items()
-        if check.holds_one(content)
-    }
-    if not withheld:
-        return candidate.diff
-    shown = after.where(lambda path: path not in withheld) | before.where(withheld.__contains__)
-    notes = [
-        f"{one_line(path)} changes too. It holds a credential, so it is not shown.\n"
-        for path in sorted(withheld)
-    ]
-    return "".join(notes) + replace(candidate, tree=write_tree(shown)).diff
 
 
 def _warnings(lineage: Lineage, release: Step, plan: Plan) -> list[str]:

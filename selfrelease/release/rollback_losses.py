@@ -11,7 +11,8 @@ from selfrelease.decision.verdict import Verdict
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import DiffCheck, Touched
 from selfrelease.release.discards import EarlierDiscards
-from selfrelease.release.gate import compare_touched
+from selfrelease.release.rollback_plan import Plan
+from selfrelease.release.testing import compare_touched, unaffected
 from selfrelease.release.untested import reasons_not_to_run
 from selfrelease.runner.session import Session
 
@@ -19,7 +20,12 @@ CASES_NAMED = 10
 ADVICE_FOR_A_GATE = " Mend that, or accept"
 
 
-def tested(session: Session, candidate: Candidate, verdict: Verdict, touched: list[Touched]) -> Verdict:
+def tested(session: Session, candidate: Candidate, verdict: Verdict, plan: Plan) -> Verdict:
+    verdict = _compared(session, candidate, verdict, plan.never_run) if plan.never_run else verdict
+    return replace(verdict, unaffected=unaffected(plan.touched, verdict.blueprints))
+
+
+def _compared(session: Session, candidate: Candidate, verdict: Verdict, touched: list[Touched]) -> Verdict:
     diff = DiffCheck(touched, [], [])
     try:
         if reasons := list(reasons_not_to_run(candidate, diff, session.options.model)):

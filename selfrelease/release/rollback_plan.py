@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from selfrelease.audit.releases import blueprint_of
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import blueprint_names
@@ -18,7 +19,7 @@ from selfrelease.llm.parsing import parse_python
 from selfrelease.release.candidate import Candidate
 from selfrelease.release.diff_check import Touched
 from selfrelease.release.engine_change import runs_on_other_settings
-from selfrelease.release.lineage import Lineage, Shift, Step, blueprint_of, owned_by
+from selfrelease.release.lineage import Lineage, Shift, Step, owned_by
 from selfrelease.release.reverting import files_as_of, files_without
 
 

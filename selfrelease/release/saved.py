@@ -1,6 +1,7 @@
-"""`gate --dry-run --out DIR` and `apply DIR`: one job decides, and another, which may write, applies it."""
+"""`--dry-run --out DIR` and `apply DIR`: one job decides, and another, which may write, applies it."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,13 +15,20 @@ from selfrelease.blueprint.false_alarms import FalseAlarms
 from selfrelease.blueprint.project import Project
 from selfrelease.core.errors import InputError
 from selfrelease.decision.flips import Category
+from selfrelease.decision.rules import Reason
 from selfrelease.decision.verdict import Verdict
+from selfrelease.release.candidate import Candidate
 from selfrelease.release.credentials import check_credentials
+from selfrelease.release.grants import Grants
+from selfrelease.release.merged import Request, held_release, release
 from selfrelease.release.promotion import apply, held
 from selfrelease.release.publishing import publish_main, unpublished
 from selfrelease.release.redecide import MisfitError, redecide
 from selfrelease.report.as_json import verdict_json
 
+RELEASE_INDEX = "release-run.json"
+"""Marks the folder of a `release`, whose decisions are in the folders 1, 2 and so on."""
+RELEASE_AGAIN = "Run `selfrelease release --dry-run --out DIR` again."
 GATE_AGAIN = "Gate it again with `selfrelease gate --dry-run --out DIR`."
 
 
@@ -62,11 +70,59 @@ def apply_saved(
     checked = check_credentials(candidate)
     if checked.reasons:
         return checked
-    verdict = replace(verdict, not_secret=checked.not_secret)
+    verdict = replace(verdict, not_secret=checked.not_secret, diff=candidate.diff)
     if verdict.moves_main and (done := History(project).record_of(verdict)):
         return replace(done.verdict, warnings=[*done.verdict.warnings, "This was applied before."])
     project.repository.require_identity()
     return apply(candidate, verdict)
+
+
+def save_release(request: Request, verdicts: Sequence[Verdict], folder: Path) -> None:
+    for number, verdict in enumerate(verdicts, 1):
+        record.write(verdict, folder / str(number))
+    index = {
+        "commit": request.commit,
+        "decisions": len(verdicts),
+        "retests_a_failure": request.retests_a_failure,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / RELEASE_INDEX).write_text(json.dumps(index) + "\n")
+
+
+def apply_release(project: Project, folder: Path) -> list[Verdict]:
+    """Runs `release` on the saved commit, with the saved trials in place of new ones."""
+    with record.explained(str(folder)):
+        index = json.loads(_read(folder, RELEASE_INDEX) or b"")
+        places = (folder / str(number + 1) for number in range(index["decisions"]))
+        saved = [record.read(partial(_read, each), str(each)) for each in places]
+        commit = project.repository.commit_of(index["commit"])
+    if not (commit and project.repository.is_ancestor(commit, project.main_tip())):
+        raise InputError(
+            f"{folder} is about a commit that {project.main_branch} does not have", RELEASE_AGAIN
+        )
+
+    def test(candidate: Candidate, _: Grants, applying: Callable[[Verdict], Verdict] | None) -> Verdict:
+        subject = (candidate.mode, [candidate.blueprint], candidate.base, candidate.commit)
+        found = next(
+            (each for each in saved if (each.mode, each.touched, each.base, each.commit) == subject), None
+        )
+        if found is None:
+            problem = f"The releases have changed since these results were saved. {RELEASE_AGAIN}"
+            return held_release(project, Reason("main-moved", problem))
+        if found.outcome == "hold":
+            return found
+        try:
+            verdict = redecide(project, found)[1]
+        except MisfitError as error:
+            raise InputError(f"{folder} is refused: {error}", RELEASE_AGAIN) from None
+        FalseAlarms(project.repository).remember(found.not_secret)
+        checked = check_credentials(candidate)
+        assert applying
+        return checked if checked.reasons else applying(replace(verdict, not_secret=checked.not_secret))
+
+    return release(
+        project, Request(commit, Grants(), retests_a_failure=bool(index.get("retests_a_failure"))), test
+    )
 
 
 def _read(folder: Path, name: str) -> bytes | None:

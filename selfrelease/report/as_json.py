@@ -8,6 +8,7 @@ from selfrelease.core.trial import SIDES
 from selfrelease.decision.statistics import wilson_interval
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Effort, Usage, Verdict
+from selfrelease.report.examples import edit_examples
 from selfrelease.report.ruled_out import ruled_out_by
 from selfrelease.report.text import first_pass
 
@@ -20,6 +21,9 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "verdict": verdict.outcome,
         "mode": verdict.mode,
         "rollback": asdict(verdict.rollback) if verdict.rollback else None,
+        "status": verdict.status,
+        "override": asdict(verdict.override) if verdict.override else None,
+        "checks": [asdict(check) for check in verdict.merged.checks] if verdict.merged else [],
         "reasons": [asdict(reason) for reason in verdict.reasons],
         "ruled_out": ruled_out_by(verdict),
         "quick": any(each.rules.quick for each in verdict.blueprints.values()),
@@ -32,6 +36,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "sandbox": verdict.sandbox,
         "approved": verdict.approved,
         "waived": [asdict(waiver) for waiver in verdict.waived],
+        "granted_by": verdict.granted_by,
         "warnings": verdict.warnings,
         "refusals": [asdict(refusal) for refusal in verdict.refusals],
         "blueprints": {name: _comparison_json(each) for name, each in verdict.blueprints.items()},
@@ -68,6 +73,7 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
             **{side: round(first_pass(flips, side, only_unseen=True)[0], 2) for side in SIDES},
         },
         "retired": sorted(comparison.retired),
+        "edited": [{"id": case, **values} for case, values in edit_examples(comparison).items()],
         "pooled": flips.pooled._asdict(),
         "f2p_rate": round(len(flips.fixed) / max(failing, len(flips.fixed), 1), 4),
         "p2f_rate": round(len(flips.regressed) / max(passing, 1), 4),

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from selfrelease.core.text import as_text, clip
 from selfrelease.core.trace import Call
-from selfrelease.core.trial import Trial
+from selfrelease.core.trial import SIDES, Trial
+from selfrelease.core.trial_log import LoggedCase
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison
 from selfrelease.report.text import Group
 
+EDITED = "Edited or removed cases"
 KNOWN_FAILURES_SHOWN = 20
 MAX_VALUE_CHARACTERS = 2000
 MAX_TRACE_CALLS = 6
@@ -62,6 +64,22 @@ def examples_of(comparison: Comparison, cases: Iterable[CaseTrials]) -> dict[str
         )
         for case, logged in comparison.trials.cases(directions)
     }
+
+
+def edit_examples(comparison: Comparison, limit: int | None = None) -> dict[str, dict[str, str]]:
+    """By id: each edited or removed case's input, its old and new expectation, and both sides' answers."""
+    edits = comparison.edits[:limit]
+    logged = dict(comparison.trials.cases(each.case for each in edits))
+    examples = {}
+    for each in edits:
+        case = logged.get(each.case, LoggedCase())
+        examples[each.case] = {
+            "input": clip(case.input, MAX_VALUE_CHARACTERS),
+            "before": each.before,
+            "after": "removed" if each.after is None else each.after,
+            **{str(side): _answer(next(iter(case.trials[side]), None)).text for side in SIDES},
+        }
+    return examples
 
 
 def _answer(trial: Trial | None) -> Answer:

@@ -15,7 +15,7 @@ from selfrelease.core.trial import SIDES
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report import text
-from selfrelease.report.examples import Example, cases_worth_showing, examples_of
+from selfrelease.report.examples import EDITED, Example, cases_worth_showing, edit_examples, examples_of
 from selfrelease.report.ruled_out import sections_of
 
 MOST_WORDS_COMPARED = 400
@@ -47,14 +47,23 @@ def html_of(verdict: Verdict, next_command: str | None = None) -> str:
     )
     values = {"verdict": verdict, "cases": cases, "diff": diff, "script": script, "digest": digest}
     return _pages.get_template("verdict.html").render(
-        values, text=text, sections_of=sections_of, next_command=next_command
+        values,
+        text=text,
+        sections_of=sections_of,
+        edited=EDITED,
+        edit_examples=edit_examples,
+        next_command=next_command,
     )
 
 
 def log_html(decisions: Sequence[dict[str, Any]]) -> str:
     """`decisions` is as `log --json` has them."""
     series: dict[str, list[Point]] = defaultdict(list)
-    for each in (each for each in reversed(decisions) if each["verdict"] == "promote"):
+    has_merged = any(each["mode"] == "merged" for each in decisions)
+    for each in reversed(decisions):
+        is_plotted = each["verdict"] == "promote" or each["mode"] == "retest"
+        if not is_plotted or each["override"] or (has_merged and each["mode"] == "check"):
+            continue
         labels = {tag.rpartition("/")[0]: tag for tag in each["releases"]}
         for name, counts in each["blueprints"].items():
             before, after = (counts[side]["passed"] / max(counts[side]["scored"], 1) for side in SIDES)

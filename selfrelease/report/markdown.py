@@ -1,12 +1,12 @@
 """The verdict as GitHub's Markdown. It always fits one comment."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
 from selfrelease.report import text
-from selfrelease.report.examples import Example, examples_of
+from selfrelease.report.examples import EDITED, Example, edit_examples, examples_of
 from selfrelease.report.ruled_out import sections_of
 from selfrelease.report.text import one_line, shown_value
 
@@ -35,13 +35,16 @@ def _lines(verdict: Verdict, next_command: str | None, in_full: int, by_name: in
         f"**{label}:** {_prose(remark)}" if label else _prose(remark)
         for label, remark in text.remarks_of(verdict)[:20]
     )
-    yield f"## {MARKS[verdict.outcome]} {verdict.outcome.capitalize()} {_code(verdict.branch, 200)}\n"
+    mark = MARKS["hold" if verdict.status == "untested" else verdict.outcome]
+    yield f"## {mark} {text.outcome_title(verdict).capitalize()} {_code(verdict.branch, 200)}\n"
     yield f"{reason}\n"
     yield f"A {verdict.intent.kind}: {_prose(one_line(verdict.intent.summary, 200))}"
     for name, comparison in verdict.blueprints.items():
         prefix = f"{_prose(one_line(name, 100))}: " if len(verdict.blueprints) > 1 else ""
         for title, cases in text.losses_in(comparison, verdict).items():
             yield from _group_lines(prefix + title, cases, comparison, in_full, by_name, is_open=True)
+        if comparison.edits:
+            yield from _edit_lines(prefix + EDITED, comparison, by_name // 4)
         for title, lines in sections_of(comparison, verdict).items():
             yield from (f"\n**{prefix}{title}**\n", *(f"- {line}" for line in lines))
     if others:
@@ -82,9 +85,19 @@ def _group_lines(
 def _case_lines(case: CaseTrials, example: Example | None) -> Iterator[str]:
     error = f", {_code(case.blind, 100)}" if case.blind else ""
     yield f"- {_code(case.id, 100)}: {text.trials_of(case)}{error}"
-    for label, value in example.values if example else ():
-        if value:
-            yield f"  - {label}: {_code(value, VALUE_CHARACTERS)}"
+    yield from _values(example.values if example else ())
+
+
+def _edit_lines(title: str, comparison: Comparison, limit: int) -> Iterator[str]:
+    yield f"\n**{title} ({len(comparison.edits):,})**\n"
+    for case, values in edit_examples(comparison, limit).items():
+        yield from (f"- {_code(case, 100)}", *_values(values.items()))
+    if len(comparison.edits) > limit:
+        yield f"- and {len(comparison.edits) - limit:,} more, which `--html` and `--json` list"
+
+
+def _values(values: Iterable[tuple[str, str]]) -> Iterator[str]:
+    return (f"  - {label}: {_code(value, VALUE_CHARACTERS)}" for label, value in values if value)
 
 
 def _code(value: str, limit: int) -> str:

@@ -11,6 +11,10 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
     rerun, git = [*program, *again], shlex.join(["git", *program[1:]])
     codes = {reason.code for reason in verdict.reasons}
     commit, base = (str(each)[:12] for each in (verdict.commit, verdict.base))
+    if verdict.mode == "retest" and verdict.outcome == "discard":
+        return f"{shlex.join([*program, 'rollback', verdict.branch])}   # with --branch for a pull request"
+    if "secret" in codes and verdict.mode == "merged":
+        return f"{shlex.join(rerun)}   # once you have done that"
     if "secret" in codes and verdict.reasons[0].message.startswith("It adds"):
         return f"{git} rebase --interactive {base} {shlex.quote(verdict.branch)}   # to edit that commit"
     if "secret" in codes:
@@ -27,12 +31,14 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
         )
     if "conflict" in codes:
         return f"{git} stash && {git} switch {shlex.quote(verdict.branch)} && {git} merge {base}"
-    if codes & {"branch-moved", "unpublished"}:
+    if codes & {"branch-moved", "unpublished", "ungated"}:
         return f"{shlex.join(rerun)}   # once you have done that"
     if "undecided" in codes:
         return f"{shlex.join(rerun)}   # keeps these trials, and runs more"
     if codes & {"no-evidence", "blind"}:
         return shlex.join([*program, "run", verdict.branch])
+    if verdict.override and verdict.is_release and applied:
+        return f"{shlex.join([*program, 'release'])}   # to test it, once that can be done"
     if verdict.outcome == "promote" and applied:
         return shlex.join([*program, "log"])
     return shlex.join(rerun)

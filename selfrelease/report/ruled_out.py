@@ -19,13 +19,19 @@ DETERMINISTIC = "It calls no service and no case has ever varied, so the gate to
 def ruled_out_by(verdict: Verdict) -> list[Change]:
     """The losses that are ruled out in every blueprint that ran."""
     screenings = [each.screening for each in verdict.blueprints.values()]
-    if not screenings or (verdict.outcome != "promote" and len(screenings) < len(verdict.touched)):
+    if (
+        verdict.override
+        or not screenings
+        or (verdict.outcome != "promote" and len(screenings) < len(verdict.touched))
+    ):
         return []
     return [loss for loss in LOSSES if all(loss in each.ruled_out for each in screenings)]
 
 
 def sections_of(comparison: Comparison, verdict: Verdict) -> dict[str, list[str]]:
     """Each heading with its lines. There are none for a decision of an earlier rule."""
+    if verdict.override:
+        return {}
     screening, flips = comparison.screening, comparison.flips
     ruled_out = list(screening.ruled_out)
     if ruled_out and "critical" not in screening.not_ruled_out and any(case.critical for case in flips.cases):

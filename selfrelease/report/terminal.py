@@ -1,19 +1,20 @@
 """The verdict for a person: the decision, what broke, what is ruled out, what to run next, the figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
 from selfrelease.core.text import some_of
 from selfrelease.decision.trials import CaseTrials
 from selfrelease.decision.verdict import Comparison, Verdict
-from selfrelease.report.examples import examples_of
+from selfrelease.report.examples import EDITED, edit_examples, examples_of
 from selfrelease.report.ruled_out import sections_of
 from selfrelease.report.text import (
     Group,
     footer_of,
     losses_in,
     one_line,
+    outcome_title,
     remarks_of,
     shown_value,
     side_lines,
@@ -30,7 +31,7 @@ VALUE_CHARACTERS = 300
 
 def headline(verdict: Verdict) -> Iterator[Text]:
     """The outcome, and all that is said of it."""
-    label = Text(f" {verdict.outcome.upper()} ", f"bold reverse {COLOURS[verdict.outcome]}")
+    label = Text(f" {outcome_title(verdict).upper()} ", f"bold reverse {COLOURS[verdict.outcome]}")
     yield Text.assemble(label, f" {one_line(verdict.branch)}: {one_line(verdict.intent.summary, 200)}")
     for title, remark in remarks_of(verdict):
         line = Text.assemble("  ", (f"{title}: " if title else "", "bold"), remark)
@@ -62,8 +63,21 @@ def _findings(prefix: str, comparison: Comparison, verdict: Verdict) -> Iterator
             yield from _blind_section(comparison.flips.blind)
         else:
             yield from _section(prefix + title, "red", cases, comparison, IN_FULL.get(title, 0))
+    if comparison.edits:
+        yield from (Text(), Text(f"{prefix}{EDITED} ({len(comparison.edits):,})", "bold"))
+        for case, values in edit_examples(comparison, CASES_IN_FULL).items():
+            yield Text(f"  - {one_line(case, 100)}")
+            yield from _values(values.items())
+        if len(comparison.edits) > CASES_IN_FULL:
+            yield Text(f"  and {len(comparison.edits) - CASES_IN_FULL:,} more; --json lists them all", "dim")
     for title, lines in sections_of(comparison, verdict).items():
         yield from (Text(), Text(prefix + title, "bold"), *(Text(f"  {line}") for line in lines))
+
+
+def _values(values: Iterable[tuple[str, str]]) -> Iterator[Text]:
+    for label, value in values:
+        if value:
+            yield Text.assemble((f"      {label:<10} ", "dim"), shown_value(value, VALUE_CHARACTERS))
 
 
 def _statistics(name: str, comparison: Comparison, verdict: Verdict) -> Iterator[Text]:
@@ -113,8 +127,6 @@ def _section(
             line.append(f"  {shown_value(example.input, 60)}")
         yield line
         if example and position < in_full:
-            for label, value in example.values:
-                if value:
-                    yield Text.assemble((f"      {label:<10} ", "dim"), shown_value(value, VALUE_CHARACTERS))
+            yield from _values(example.values)
     if len(cases) > len(listed):
         yield Text(f"  and {len(cases) - len(listed):,} more; --json lists them all", "dim")

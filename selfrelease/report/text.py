@@ -140,22 +140,47 @@ def grounds_of(verdict: Verdict) -> str:
     excused = ", and ".join(f"{count:,} {why}" for why, count in excuses.items() if count)
     safety = f"{counted(len(broken), 'case')} regressed: {excused}." if broken else "No case regressed."
     safety = "".join(map(_gain_of, verdict.blueprints.values())) + safety
-    if verdict.rollback:
+    if verdict.override:
+        safety = f"Untested, and let through because {verdict.override.reason.rstrip('.')}."
+    elif verdict.rollback:
         safety = ROLLBACK_GROUNDS[verdict.rollback.evidence]
     elif not verdict.blueprints:
         safety = "It touches no blueprint."
-    ending = " This was only a check: main did not move." if verdict.mode == "check" else ""
-    return safety + (f" Released as {', '.join(verdict.releases)}." if verdict.releases else ending)
+    if verdict.merged and verdict.merged.checks:
+        safety += f" It rests on the check of {some_of(each.branch for each in verdict.merged.checks)}."
+    if verdict.mode == "check":
+        return f"{safety} This was only a check: main did not move."
+    if verdict.mode == "retest":
+        return f"{safety} {verdict.branch} has now passed."
+    if verdict.merged and verdict.unaffected:
+        return f"{safety} It alters no trial of {verdict.unaffected[0]}, so there is no new version."
+    return safety + (f" Released as {', '.join(verdict.releases)}." if verdict.releases else "")
+
+
+def _standing_of(verdict: Verdict) -> list[tuple[str, str]]:
+    """What a reader must know of a release that has not passed, or that passed only later."""
+    tags = ", ".join(verdict.releases) or "Its release"
+    holds = verdict.override.holds if verdict.override else []
+    words = {
+        "untested": f"{tags} is marked untested until `selfrelease release` has tested it.",
+        "failed": f"{tags} is marked failed. Its tag stays.",
+        "passed": verdict.override and f"{tags} has passed its test since.",
+    }.get(verdict.status or "")
+    overridden = [("overridden", f"{each.code}: {each.message}") for each in holds]
+    return [*([(str(verdict.status), words)] if words else []), *overridden]
 
 
 def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
     """Each with its label. The first is the one reason for the verdict."""
     remarks = [(reason.code, reason.message) for reason in verdict.reasons]
     remarks += [("", grounds_of(verdict))] if verdict.outcome == "promote" else []
+    remarks += _standing_of(verdict)
     if verdict.rollback and verdict.tree:  # an earlier hold has no result to describe
         remarks += [("", line) for line in rollback_lines(verdict.rollback, 20)]
     remarks += [("approved", f"A person vouched for {verdict.approved[:12]}.")] if verdict.approved else []
     remarks += [("waived", f"{waiver.case}, because {waiver.reason}") for waiver in verdict.waived]
+    if verdict.granted_by and (verdict.approved or verdict.waived or verdict.override):
+        remarks.append(("granted by", verdict.granted_by))
     remarks += [("refused", refusal_line(each)) for each in verdict.refusals[:MOST_REFUSALS_SHOWN]]
     if others := sum(each.calls for each in verdict.refusals[MOST_REFUSALS_SHOWN:]):
         remarks.append(("refused", f"{counted(others, 'more request')}, which --json lists"))
@@ -227,19 +252,38 @@ def footer_of(verdict: Verdict) -> str:
 
 def title_of(entry: dict[str, Any]) -> str:
     """For an entry of `log --json`."""
-    titles = {"check": "checked", "rollback": "rollback"} if entry["verdict"] == "promote" else {}
-    return str(titles.get(entry["mode"], entry["verdict"]))
+    if entry["mode"] == "retest":
+        return "passed" if entry["verdict"] == "promote" else "failed"
+    if entry["verdict"] != "promote":
+        return str(entry["verdict"])
+    titles = {"check": "checked", "merged": "release" if entry["releases"] else "merged"}
+    return (
+        "rollback" if entry["rollback"] and entry["mode"] != "check" else titles.get(entry["mode"], "promote")
+    )
+
+
+def outcome_title(verdict: Verdict) -> str:
+    """A promotion that was not tested must not read like one that was."""
+    is_marked = verdict.outcome == "promote" and verdict.status != "passed"
+    return verdict.outcome + (f" ({verdict.status})" if is_marked else "")
 
 
 def flips_in(entry: dict[str, Any]) -> list[str]:
     parts = [one_line(reason["code"]) for reason in entry["reasons"]]
+    if entry["override"]:
+        parts.append(f"{entry['status']}; overridden by {one_line(str(entry['granted_by']))}")
+    elif (
+        entry["status"] in ("untested", "failed")
+        and (entry["rollback"] or {}).get("evidence") != entry["status"]
+    ):
+        parts.append(entry["status"])
     if rollback := entry["rollback"]:
         given_up, removed = (sum(map(len, rollback[key].values())) for key in ("given_up", "removed"))
         parts.append(
             {"had-before": "files that main had before"}.get(rollback["evidence"], rollback["evidence"])
         )
         parts.append(f"gives up {counted(given_up, 'case')}" + (f", removes {removed:,}" if removed else ""))
-    for name, each in entry["blueprints"].items():
+    for name, each in entry["blueprints"].items() if not entry["override"] else ():
         before, after = (percent(each[side]["passed"] / max(each[side]["scored"], 1)) for side in SIDES)
         doubt = f", {each['unconfirmed']:,} unconfirmed" if each["unconfirmed"] else ""
         flips = f"{each['fixed']:,} fixed, {each['regressed']:,} regressed{doubt}"

@@ -28,11 +28,12 @@ def blame_lines(events: Sequence[Entry]) -> Iterator[Text]:
     for each in events:
         change = each["change"].replace("_", " ")
         colour = "red" if change.endswith(("regressed", "given up")) else "green"
+        mark = f" ({each['status']})" if each["status"] in ("untested", "failed") else ""
         waiver = f" (waived, because {one_line(each['waived'], 200)})" if each["waived"] else ""
         yield Text.assemble(
             (each["date"][:10] + "  ", "dim"),
             (f"{change:<10} ", f"bold {colour}"),
-            f"{_name_of(each)}: {one_line(each['summary'], 100)}{waiver}",
+            f"{_name_of(each)}{mark}: {one_line(each['summary'], 100)}{waiver}",
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.blueprint.case_merge import meanings_of
 from selfrelease.blueprint.cases import Case, require_unique_ids
 from selfrelease.core.errors import InputError, OutageError
 from selfrelease.decision.trials import CaseTrials
@@ -17,7 +18,9 @@ from selfrelease.runner.subjects import tests_subject
 class Suite:
     cases: list[Case] = field(default_factory=list)
     added: set[str] = field(default_factory=set)
-    retired: list[str] = field(default_factory=list)
+    retired: list[Case] = field(default_factory=list)
+    before_edits: dict[str, Case] = field(default_factory=dict)
+    """The edited cases as main has them, by id."""
 
     @classmethod
     def of(cls, blueprint: Blueprint, runners: Sequence[Runner]) -> "Suite":
@@ -44,11 +47,18 @@ class Suite:
         """The candidate's cases, which a person has approved."""
         suite = cls.of(candidate, runners)
         try:
-            before = [case.id for case in cls.of(main, runners).cases]
+            before = {case.id: case for case in cls.of(main, runners).cases}
         except InputError:  # mending them may be what the change is for
-            before = []
-        now = {case.id for case in suite.cases}
-        suite.added, suite.retired = now.difference(before), [each for each in before if each not in now]
+            before = {}
+        old, new = meanings_of(before.values()), meanings_of(suite.cases)
+        suite.added = new.keys() - old
+        suite.retired = [case for case in before.values() if case.id not in new]
+        tests_differ = main.files(layout.TESTS).entries != candidate.files(layout.TESTS).entries
+        suite.before_edits = {
+            name: case
+            for name, case in before.items()
+            if name in new and (tests_differ if case.test_file else old[name] != new[name])
+        }
         return suite
 
     @classmethod

@@ -37,6 +37,8 @@ class CriticInput:
     error: str | None
     passed: bool | None
     """A scorer's result, where there is one already."""
+    recorded: str | None = None
+    """What an earlier version answered, which nobody has vouched for."""
 
     @classmethod
     def of(cls, case: Case, trial: Trial, rubric: str | None) -> "CriticInput":
@@ -48,6 +50,7 @@ class CriticInput:
             output=None if trial.failure else as_text(trial.output),
             error=_error(trial),
             passed=trial.passed,
+            recorded=as_text(case.fields["recorded_answer"]) if "recorded_answer" in case.fields else None,
         )
 
 

@@ -62,7 +62,7 @@ class Scorer:
                     )
             elif scorer == CRITIC:
                 self._critic.engine.model("critic")
-                if not (self.rubric_of(case) or "expected" in case.fields):
+                if not (self.rubric_of(case) or case.fields.keys() & {"expected", "recorded_answer"}):
                     raise InputError(f"{case.origin}: the critic has nothing to judge by", "Add a `rubric`.")
             elif scorer not in usable:
                 self._check_python_scorer(scorer, case)
@@ -85,6 +85,8 @@ class Scorer:
         rubric = scorer == CRITIC and self.rubric_of(case)
         right = " or ".join(as_json(each.expected) for each in assertions.alternatives(case))
         wanted = [right] if "expected" in case.fields else []
+        if scorer == CRITIC and "recorded_answer" in case.fields:
+            wanted.append(f"no worse than the recorded {as_json(case.fields['recorded_answer'])}")
         for each in case.fields.get("assert") or []:
             wanted.append(f"[{each['type']} {as_json(each['value'])}]" if "value" in each else each["type"])
         return " ".join(

@@ -29,7 +29,8 @@ from selfrelease.proposers.selfevolve.pipeline import ITERATIONS, Accepted, Pipe
 from selfrelease.proposers.selfevolve.propose import propose_function
 from selfrelease.proposers.selfevolve.requirement import Request
 from selfrelease.proposers.selfevolve.roles import Review
-from selfrelease.release.gate import Grants, gate
+from selfrelease.release.gate import gate
+from selfrelease.release.grants import Grants
 from selfrelease.runner.progress import Progress
 from selfrelease.runner.session import Options, Session
 from tests.benchmarks.function_tasks import SMALL_MODEL, mbpp_tasks, own_tasks

@@ -14,7 +14,9 @@ def reference():
     sections = ["# Commands\n\nGenerated from `--help`.", f"```text\n{root.get_help()}\n```"]
     for name in COMMANDS:
         context = click.Context(selfrelease.get_command(root, name), root, info_name=name)
-        sections.append(f"## {name}\n\n```text\n{context.get_help()}\n```")
+        inner = getattr(context.command, "commands", {}).items()
+        for each in [click.Context(command, context, info_name=word) for word, command in inner] or [context]:
+            sections.append(f"## {each.command_path.partition(' ')[2]}\n\n```text\n{each.get_help()}\n```")
     return "\n\n".join(sections) + "\n"
 
 

@@ -40,6 +40,13 @@ def with_a_support_model(folder, model):
     model.script = support_agent
 
 
+def with_a_pull_request(folder, model):
+    with_a_support_model(folder, model)
+    invoke("-C", folder, "init", "--template", "support")
+    kb, path = KnowledgeBase(folder), "/blueprints/support/prompts/system.md"
+    kb.pull_request({path: kb.path(path).read_text() + "Be brief.\n"}, "be-brief")
+
+
 def with_a_toolbox(folder, model):
     with_a_model(folder, model)
     invoke("-C", folder, "init")
@@ -100,6 +107,7 @@ SET_UPS = {
     "toolbox.md": with_a_toolbox,
     "history.md": with_the_demo,
     "scaling.md": with_a_toolbox,
+    "releasing.md": with_a_pull_request,
     "ci.md": with_a_toolbox,
 }
 

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,13 +8,16 @@ from pathlib import Path
 import pytest
 import yaml
 
+from selfrelease import Agent, AgentResult
 from selfrelease.github.setup import WORKFLOWS, workflow_files
 from tests.support.actions import REPOSITORY, Actions, CommentApi
+from tests.support.agents import cases, obedient, prompt
 from tests.support.credentials import credential
 from tests.support.improving import CASES, MENDED, NEGATED, UNSIGNED, engine, rewriting
 from tests.support.knowledge_base import BREAK, FIX
 from tests.support.machine import lacking
 from tests.support.remote import Remote
+from tests.support.scripted_model import error
 
 ROOT = Path(__file__).parents[2]
 HALF_MENDED = (
@@ -91,6 +95,55 @@ def test_check_keeps_one_comment_up_to_date_and_serves_the_merge_queue(kb, api):
     assert (remote.tip(), len(remote.subjects())) == (main, 2)
 
 
+def test_a_team_releases_deploys_overrides_and_rolls_back(empty, api, model, tmp_path):
+    kb, model.script = empty, obedient
+    kb.commit({**prompt("Now fail 0."), **cases(2)})
+    assert kb.cli("init", "--github", "check").code == 0
+    [deploy] = re.findall(
+        r"^```yaml\n(.*?)^```", (ROOT / "docs/releasing.md").read_text(), re.MULTILINE | re.DOTALL
+    )
+    workflow = "/.github/workflows/selfrelease-check.yml"
+    script = f'#!/bin/sh\nrm -rf {tmp_path}/live && cp -r "$1" {tmp_path}/live\n'
+    kb.commit(
+        {workflow: kb.path(workflow).read_text() + deploy.replace("./deploy", "sh deploy"), "/deploy": script}
+    )
+    remote = Remote(kb)
+    actions = Actions(remote, api)
+
+    def lands(branch, **labelled):
+        kb.git("push", "-q", "origin", branch)
+        head = {"sha": kb.tip(branch), "repo": {"full_name": REPOSITORY}}
+        event = {"pull_request": {"number": 7, "title": "Stop $(the) bleeding", "head": head}}
+        if labelled:
+            assert codes(actions.run("check", "pull_request", event)) == [0, 3]
+        assert codes(actions.run("check", "pull_request", event | labelled)) == [0, 0]
+        kb.merge(branch)
+        kb.git("push", "-q", "origin", "main")
+        return actions.run("check", "push")
+
+    branch = kb.pull_request(prompt("Answer."))
+    assert codes(lands(branch)) == [0, 0, 0]
+    calls = len(model.requests)
+    assert (codes(actions.run("check", "push")), len(model.requests)) == ([0, 0], calls)
+    assert (remote.tip("demo/v1"), Agent.load(tmp_path / "live").run(0).release) == (remote.tip(), "demo/v1")
+
+    model.script = lambda request: error(503)
+    jobs = lands(kb.pull_request(prompt("Now fail 1."), "hotfix"), label={"name": "selfrelease-override"})
+    assert (codes(jobs), Agent.load(tmp_path / "live").release) == ([0, 0, 0], "demo/v2")
+    assert all(words in jobs["tag"].summary for words in ("untested", "maintainer on GitHub", "bleeding"))
+
+    model.script = obedient
+    assert codes(actions.run("check", "push")) == [0, 1]
+    kb.git("fetch", "-q", "origin")
+    assert kb.statuses() == {"demo/v1": "passed", "demo/v2": "failed"}
+    assert [kb.cli("verify", *flags).code for flags in ([], ["--deployed", tmp_path / "live"])] == [1, 1]
+
+    assert codes(lands(kb.cli("rollback", "--branch").out.strip())) == [0, 0, 0]
+    assert Agent.load(tmp_path / "live").run(1) == AgentResult("ok", "demo/v3")
+    clone = remote.clone()
+    assert [clone.cli("verify", *flags).code for flags in ([], ["--deployed", tmp_path / "live"])] == [0, 0]
+
+
 def test_a_fork_that_may_not_comment_still_gets_its_verdict(kb, api):
     remote, actions = on_github(kb, api)
     api.forbidden = True
@@ -163,7 +216,13 @@ def test_no_job_has_both_a_write_credential_and_the_key():
         for job in yaml.safe_load(text)["jobs"].values():
             steps = yaml.safe_dump(job["steps"], width=1000)
             runs_cases = any(
-                word in steps for word in ("OPENAI_API_KEY", "selfrelease gate", "selfrelease evolve")
+                word in steps
+                for word in (
+                    "OPENAI_API_KEY",
+                    "selfrelease gate",
+                    "selfrelease evolve",
+                    "selfrelease release",
+                )
             )
             assert not (runs_cases and "write" in job["permissions"].values())
 

@@ -81,6 +81,7 @@ class Job:
     code: int
     log: str
     summary: str
+    outputs: dict
 
 
 class Actions:
@@ -109,8 +110,10 @@ class Actions:
         shutil.rmtree(self._store / "results", ignore_errors=True)
         jobs = {}
         for job_name, job in workflow["jobs"].items():
+            context["needs"] = {name: {"outputs": each.outputs} for name, each in jobs.items()}
             is_ready = "needs" not in job or (job["needs"] in jobs and jobs[job["needs"]].code == 0)
-            if evaluate(job["if"], context) if "if" in job else is_ready:
+            condition = job.get("if", "'yes'")
+            if (is_ready or "always()" in condition) and evaluate(condition, context):
                 jobs[job_name] = self._job(job, context)
         return jobs
 
@@ -118,6 +121,7 @@ class Actions:
         temp = Path(tempfile.mkdtemp(dir=self._store))
         (temp / "event.json").write_text(json.dumps(context["github"]["event"]))
         (temp / "summary.md").touch()
+        (temp / "outputs").touch()
         context = {**context, "runner": {"temp": str(temp)}}
         machine = {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
@@ -125,6 +129,9 @@ class Actions:
             "RUNNER_TEMP": str(temp),
             "GITHUB_API_URL": f"http://127.0.0.1:{self._api.server_port}",
             "GITHUB_REPOSITORY": REPOSITORY,
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_ACTOR": "maintainer",
+            "GITHUB_OUTPUT": str(temp / "outputs"),
             "GITHUB_EVENT_PATH": str(temp / "event.json"),
             "GITHUB_STEP_SUMMARY": str(temp / "summary.md"),
         }
@@ -154,7 +161,11 @@ class Actions:
                 break
         if cached and not code:
             _copy(cached, self._store / "cache")
-        return Job(code, log, (temp / "summary.md").read_text())
+        written = dict(line.split("=", 1) for line in (temp / "outputs").read_text().splitlines())
+        context["steps"] = {step["id"]: {"outputs": written} for step in job["steps"] if "id" in step}
+        return Job(
+            code, log, (temp / "summary.md").read_text(), self._filled(job.get("outputs", {}), context)
+        )
 
     def _checkout(self, given, may_write):
         clone = self._remote.detached_clone()

@@ -39,5 +39,10 @@ def support_agent(request):
     return tool_call("part_price", part="saddle") if "saddle" in request.last else request.system
 
 
+def obedient(request):
+    """A script that answers case N wrongly if the prompt says `fail N.`"""
+    return "no" if f"fail {request.last}." in request.system else "ok"
+
+
 def prompt(text):
     return {"prompts/system.md": text}

@@ -112,12 +112,34 @@ class KnowledgeBase:
         self.git("switch", "-q", "main")
         return f"rc/{name}"
 
-    def pull_request(self, files):
+    def pull_request(self, files, name="request"):
         """A branch that declares no intent."""
-        self.git("switch", "-qC", "request", "main")
+        self.git("switch", "-qC", name, "main")
         self.commit(files)
         self.git("switch", "-q", "main")
-        return "request"
+        return name
+
+    def merge(self, branch, how="squash"):
+        """As GitHub's three buttons do it. Each makes new commits."""
+        if how == "squash":
+            self.git("merge", "-q", "--squash", branch)
+            self.git("commit", "-qm", f"Squash {branch}")
+        elif how == "rebase":
+            self.git("cherry-pick", "-x", f"main..{branch}")
+        else:
+            self.git("merge", "-q", "--no-ff", "--no-edit", branch)
+        return self.tip()
+
+    def release(self, *arguments):
+        return self.cli("release", "--json", *self.gate_flags, *arguments)
+
+    def statuses(self):
+        """Each tag's, as `log` gives them."""
+        return {
+            tag: each["status"]
+            for each in self.cli("log", "--json").json["decisions"]
+            for tag in each["releases"]
+        }
 
     def tip(self, ref="refs/heads/main"):
         return self.git("rev-parse", ref)

@@ -1,5 +1,5 @@
 {% import "steps.yml" as steps %}
-# Gives each pull request a verdict, and moves nothing. Make the job `verdict` a required check.
+# Gives each pull request a verdict, and tags what is merged. Make the job `verdict` a required check.
 name: selfrelease check
 
 on:
@@ -7,6 +7,8 @@ on:
     branches: [<< main >>]
     types: [opened, reopened, synchronize, labeled]
   merge_group:
+  push:
+    branches: [<< main >>]
 
 permissions: {}
 
@@ -18,6 +20,7 @@ env:
 
 jobs:
   evaluate:
+    if: github.event_name != 'push'
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
@@ -33,15 +36,17 @@ jobs:
         env:
           # The label approves the commit that it is put on. What is in the queue has passed this check.
           APPROVED: ${{ (github.event.label.name == 'selfrelease-approved' || github.event_name == 'merge_group') && 'yes' || '' }}
+          OVERRIDE: ${{ github.event.label.name == 'selfrelease-override' && github.event.pull_request.title || '' }}
 << steps.passed(variables) >>
         run: |
           selfrelease gate --check --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
-            ${APPROVED:+--approve "$COMMIT"} "$COMMIT" || test -e "$RUNNER_TEMP/results/verdict.json"
+            ${APPROVED:+--approve "$COMMIT"} ${OVERRIDE:+--override "$OVERRIDE"} "$COMMIT" \
+            || test -e "$RUNNER_TEMP/results/verdict.json"
 << steps.upload() >>
 
   verdict:
     needs: evaluate
-    if: always() # a required check that is skipped would count as passed
+    if: always() && github.event_name != 'push' # a required check that is skipped would count as passed
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
@@ -59,3 +64,36 @@ jobs:
         run: |
           git fetch origin "$COMMIT"
           selfrelease apply "$RUNNER_TEMP/results" --check --candidate "$COMMIT" ${REMOTE:+--push "$REMOTE"} --github
+
+  merged:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+<< steps.checkout(main, false) >>
+<< steps.install(action, true) >>
+      - name: Test what no check has
+        env:
+<< steps.passed(variables) >>
+        run: |
+          selfrelease release --dry-run --out "$RUNNER_TEMP/results" --html "$RUNNER_TEMP/results/report.html" \
+            || test -e "$RUNNER_TEMP/results/release-run.json"
+<< steps.upload() >>
+
+  tag:
+    needs: merged
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: write
+    outputs:
+      releases: ${{ steps.tag.outputs.releases }} # the new tags, as a JSON list
+    steps:
+<< steps.checkout(main, true) >>
+<< steps.install(action, false) >>
+<< steps.download() >>
+      - name: Tag and record
+        id: tag
+        run: selfrelease apply "$RUNNER_TEMP/results" --push origin --github

@@ -27,6 +27,13 @@ class ModelError(Exception):
 def load(subject: Message) -> Callable[[Message], object]:
     names = [tool["function"]["name"] for tool in subject["tools"]]
     functions = {name: getattr(importlib.import_module(f"functions.{name}"), name) for name in names}
+    return handler(subject, functions, _complete)
+
+
+def handler(
+    subject: Message, functions: dict[str, Callable[..., object]], complete: Callable[[Message], Message]
+) -> Callable[[Message], object]:
+    """`complete` gives the model's message for a request. A deployed agent passes its own."""
     opening = [{"role": "system", "content": subject["system"].strip()}] if subject["system"].strip() else []
     for example in subject["examples"]:
         opening += [*_turns(example["input"]), {"role": "assistant", "content": _text(example["output"])}]
@@ -37,7 +44,7 @@ def load(subject: Message) -> Callable[[Message], object]:
     def handle(job: Message) -> object:
         messages: list[Message] = [*opening, *_turns(job["args"][0])]
         for _ in range(MAX_TOOL_ROUNDS + 1):
-            reply = _complete({**request, "messages": messages})
+            reply = complete({**request, "messages": messages})
             if not reply.get("tool_calls"):
                 return _answer_in(reply)
             # Whole, since reasoning models want their reasoning and its signatures back.

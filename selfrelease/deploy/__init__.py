@@ -1,0 +1,1 @@
+"""From a tag to production: a release's files as a folder, its check, and the built-in agent on it."""

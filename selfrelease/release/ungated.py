@@ -1,0 +1,92 @@
+"""Keeps a new tag from hiding a loss that reached main without the gate, and so shows on both sides."""
+
+from dataclasses import replace
+
+from selfrelease.audit.releases import Release, Releases, last_passed
+from selfrelease.blueprint.blueprint import Blueprint
+from selfrelease.core.errors import OutageError
+from selfrelease.core.text import counted, some_of
+from selfrelease.decision.decide import Decision
+from selfrelease.decision.rules import LOSS_CODES, Reason, Rules
+from selfrelease.decision.verdict import Verdict
+from selfrelease.release.candidate import Candidate
+from selfrelease.release.comparison import PairedRun
+from selfrelease.release.diff_check import DiffCheck, Touched
+from selfrelease.release.engine_change import runs_on_other_settings
+from selfrelease.release.resuming import leave_gate, open_gate
+from selfrelease.release.testing import blame_halt, both_sides
+from selfrelease.runner.session import Session
+from selfrelease.runner.suite import Suite
+
+CASES_NAMED = 10
+
+
+def with_hidden_losses(session: Session, candidate: Candidate, verdict: Verdict, diff: DiffCheck) -> Verdict:
+    """If main has changed untested since the last release, runs the failing cases on that release too."""
+    failing = {
+        each.name: cases
+        for each in diff.touched
+        if each.main.exists and each.candidate.exists and each.name not in verdict.unaffected
+        if (cases := _failing(verdict, each.name))
+    }
+    if not failing:
+        return verdict
+    releases, spent_before = Releases(candidate.project, candidate.base), session.usage()
+    for touched in (each for each in diff.touched if each.name in failing):
+        name = touched.name
+        baseline = last_passed(releases.of(name))
+        if (
+            releases.transitions(name).between(releases.state(name, baseline.commit), touched.main.state_key)
+            is not None
+        ):
+            continue
+        span = replace(candidate, base=baseline.commit)
+        # The candidate's evals/ are main's, but for what was added or approved.
+        then = Touched(Blueprint(name, span.before), touched.candidate, evals_approved=True)
+        is_same_agent = then.runtime_files[0].entries == touched.runtime_files[0].entries
+        if is_same_agent and not runs_on_other_settings(span, touched.candidate):
+            continue
+        try:
+            reasons = _reasons(_run(session, span, then, failing[name]), name, baseline)
+        except OutageError as error:
+            reasons = [Reason("unscored", session.scrubber.scrub(str(error)))]
+        verdict = verdict.because(*reasons)
+        leave_gate(session.cache, then, verdict)
+    usage = verdict.usage.plus(session.usage().since(spent_before))
+    return blame_halt(replace(verdict, usage=usage), session.engine.halt)
+
+
+def _failing(verdict: Verdict, blueprint: str) -> set[str]:
+    flips = verdict.blueprints[blueprint].flips
+    cases = flips.stable_fail + flips.noisy + flips.unconfirmed
+    return {case.id for case in cases if case.passes_on("candidate").failed and not case.waived}
+
+
+def _run(session: Session, span: Candidate, touched: Touched, cases: set[str]) -> Decision:
+    opened = open_gate(session.cache, touched)
+    policy = touched.evals.settings.policy.model_copy(update={"max_regression_rate": 0})
+    with both_sides(session, span, touched) as (harness, runners):
+        suite = Suite.of(touched.evals, [*runners.values()])
+        run = PairedRun(
+            harness, Suite([case for case in suite.cases if case.id in cases]), runners, opened.id
+        )
+        return run.settle(
+            run.trials, Rules(policy, None, quick=session.options.quick, resumed=opened.resumed)
+        )[0]
+
+
+def _reasons(decision: Decision, blueprint: str, baseline: Release) -> list[Reason]:
+    then = baseline.tag or f"{blueprint} as of {baseline.commit[:10]}"
+    if not any(reason.code in LOSS_CODES for reason in decision.reasons):
+        unseen = (reason for reason in decision.reasons if reason.code in ("unscored", "undecided"))
+        return [replace(reason, message=f"Against {then}: {reason.message}") for reason in unseen]
+    flips = decision.flips
+    lost = flips.regressed + flips.likely_regressions or [case for case in flips.cases if case.direction < 0]
+    return [
+        Reason(
+            "ungated",
+            f"Main was changed without a test since {then}, and has lost {counted(len(lost), 'case')}: "
+            f"{some_of((case.id for case in lost), CASES_NAMED)}. "
+            "Mend that in this change, or accept it with --waive.",
+        )
+    ]
