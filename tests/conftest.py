@@ -1,13 +1,15 @@
 import compileall
+import gc
 import os
 import ssl
 import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
 import trustme
 
-from selfrelease.sandbox.backends import WORKER
+import selfrelease
 from selfrelease.sandbox.interpreter import Interpreter
 from selfrelease.sandbox.spec import public_certificates
 from tests.support.knowledge_base import DOUBLE_CASES, DOUBLE_WITH_A_BUG, KnowledgeBase
@@ -24,8 +26,14 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_sessionstart():
-    """As pip would. The sandbox cannot write, so it would compile its worker at every start."""
-    compileall.compile_dir(WORKER, quiet=1)
+    """As pip would. A process that may not write bytecode, as in the sandbox, would compile each time."""
+    compileall.compile_dir(Path(selfrelease.__file__).parent, quiet=1)
+
+
+def pytest_collection_finish():
+    """Commands run in this process, which would otherwise search all client libraries for garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -22,8 +22,8 @@ GROUPS = {
         "cases": "Add cases from production logs, or draft a first suite.",
     },
     "Release and deploy": {
-        "release": "Tag what has reached main, and test what is untested.",
-        "export": "Write a release's files to a folder, for deployment.",
+        "release": "Tag what has reached main since each blueprint's last release.",
+        "export": "Write a release's files to a new or empty folder, for deployment.",
         "rollback": "Undo a release, as a new release.",
         "verify": "Check main, or a deployed folder, against the audit trail.",
     },

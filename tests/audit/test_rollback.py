@@ -90,7 +90,7 @@ def test_a_helper_that_a_later_release_calls_holds_whatever_the_policy_allows(kb
     assert "rollback demo/v2" in printed.partition("Next:")[2] and "add --untested" in printed
     assert rollback(kb, "demo/v1", "--untested")["evidence"] == "untested"
     assert "Untested" in kb.cli("show", "demo/v3").out and "untested; gives up" in kb.cli("log").out
-    assert "(1 rollback among them, 1 untested). Found 0 faults" in kb.cli("verify").out
+    assert "(1 rollback among them). 1 untested: demo/v3. Found 0 faults" in kb.cli("verify").out
     for claim in ("tested", "had-before"):
         assert faults_if_edited(kb, "/record.json", '"untested"', f'"{claim}"') == ["wrong-decision"]
 

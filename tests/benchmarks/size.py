@@ -21,6 +21,7 @@ from selfrelease.audit.history import History
 from selfrelease.audit.messages import audit_message, release_message
 from selfrelease.blueprint.project import Project
 from selfrelease.git.repository import Repository
+from selfrelease.git.snapshot import Snapshot
 from tests.benchmarks.workloads import gate_slug, selfrelease
 from tests.support.knowledge_base import (
     BENCHMARK_IDENTITY,
@@ -82,6 +83,7 @@ def _repeat_the_release(kb):
     """Copies of a real release and its record, each adding a tool. Gating them all would take an hour."""
     repository = Repository(kb.folder)
     verdict, stream = History(Project.open(repository)).records[0].verdict, []
+    nothing = Snapshot(repository, {})
 
     def commit(branch, message, files, number):
         stream.append(f"commit refs/heads/{branch}\ncommitter {COMMITTER} {number} +0000\n".encode())
@@ -106,7 +108,9 @@ def _repeat_the_release(kb):
             number,
         )
         stream.append(f"reset refs/tags/demo/v{number}\nfrom refs/heads/main\n".encode())
-        commit("selfrelease/audit", audit_message(copy, []), dict(record.files_of(copy)), number)
+        commit(
+            "selfrelease/audit", audit_message(copy, nothing, nothing), dict(record.files_of(copy)), number
+        )
     repository.run("fast-import", "--quiet", stdin=b"".join(stream))
     kb.git("reset", "-q", "--hard")
 

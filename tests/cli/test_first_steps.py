@@ -1,4 +1,4 @@
-from selfrelease.cli.main import COMMANDS
+from selfrelease.cli.main import GROUPS
 from tests.support.agents import support_agent
 from tests.support.knowledge_base import KnowledgeBase, invoke
 
@@ -49,5 +49,5 @@ def test_doctor_finds_a_bad_file_and_asks_the_model(kb, model):
 
 
 def test_the_list_of_commands_agrees_with_each_ones_help():
-    for name, summary in COMMANDS.items():
+    for name, summary in (each for group in GROUPS.values() for each in group.items()):
         assert summary.rstrip(".") in " ".join(invoke(name, "--help").out.split())

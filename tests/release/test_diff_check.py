@@ -10,9 +10,6 @@ CASES = "evals/cases/double.jsonl"
 @pytest.mark.parametrize(
     "files",
     [
-        {CASES: [*DOUBLE_CASES[:2], {**DOUBLE_CASES[2], "expected": 6}]},
-        {CASES: DOUBLE_CASES[1:]},
-        {CASES: None},
         {"evals/gate.yaml": "max_regression_rate: 1"},
         {"evals/scorers.py": "exact = lambda output, case: True"},
         {"evals/holdout/more.jsonl": DOUBLE_CASES},
@@ -32,6 +29,15 @@ def test_what_the_gate_cannot_test_holds_before_anything_runs(kb, files):
     done = kb.gate(branch)
     assert (done.code, done.verdict[:2], done.json["usage"]["runs"]) == (3, ["hold", "needs-approval"], 0)
     assert kb.refs() == before
+
+
+@pytest.mark.parametrize(
+    "rows", [[*DOUBLE_CASES[:2], {**DOUBLE_CASES[2], "expected": 6}], DOUBLE_CASES[1:], None]
+)
+def test_an_edited_or_removed_case_holds_whatever_the_results(kb, rows):
+    branch = kb.candidate({**FIX, CASES: rows})
+    before = kb.refs()
+    assert (kb.gate(branch).verdict[:2], kb.refs()) == (["hold", "needs-approval"], before)
 
 
 def test_cases_may_be_added_to_an_old_file_and_reordered(kb):

@@ -55,7 +55,8 @@ def test_a_rigged_pass_is_no_gain(tested, source):
 def test_an_added_test_cannot_reach_the_tests_of_main(tested):
     patch = "import functions.double as module\nmodule.double = lambda n: 2 * n\ndef test_nothing(): pass\n"
     done = tested.gate(tested.candidate({"evals/tests/test_0.py": patch}))
-    assert (done.verdict, done.flips["added"]) == (["discard", "no-gain"], ["test_0.py::test_nothing"])
+    assert (done.flips["fixed"], done.flips["added"]) == ([], ["test_0.py::test_nothing"])
+    assert done.flips["stable_fail"] == 1
 
 
 def test_the_blueprints_own_pytest_settings_are_ignored(tested):
