@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from pydantic import NonNegativeInt, TypeAdapter
@@ -109,9 +109,13 @@ def _spelt(trials: tuple[TrialSummary, ...]) -> str:
     )
 
 
+@cache
+def _validators() -> tuple[TypeAdapter[list[TrialSummary]], TypeAdapter[tuple[int, int]]]:
+    return TypeAdapter(list[TrialSummary]), TypeAdapter(tuple[NonNegativeInt, NonNegativeInt])
+
+
 def _comparison(name: str, stored: BlueprintHeader, header: Header, files: Files) -> Comparison:
-    flips, summaries = Flips(), TypeAdapter(list[TrialSummary])
-    counts = TypeAdapter(tuple[NonNegativeInt, NonNegativeInt])
+    flips, (summaries, counts) = Flips(), _validators()
     if (rows := files(flips_path(name))) is None:
         raise LookupError(f"{flips_path(name)} is missing")
     for row in map(json.loads, rows.splitlines()):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from importlib import resources
 from pathlib import Path
 
@@ -28,6 +29,8 @@ SEALED_IDS = "evals/holdout/ids.txt"
 
 SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".sh")
 NOTES_GLOB = f"{BLUEPRINTS}/*/{INTENTS}/*.notes/**"
+PATHS_REMEMBERED = 1 << 15
+"""`verify` asks about the same paths in each of a thousand trees."""
 
 _DEPENDENCY_FILE = re.compile(
     r"(.*/)?(requirements/[^/]*|[^/]*(requirements|constraints)[^/]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)"
@@ -41,6 +44,7 @@ def folder_of(blueprint: str) -> str:
     return f"{BLUEPRINTS}/{blueprint}"
 
 
+@lru_cache(maxsize=PATHS_REMEMBERED)
 def locate(path: str) -> tuple[str, str] | None:
     """The blueprint whose folder holds a path, and the path from that folder."""
     parts = path.split("/", 2)
@@ -48,9 +52,10 @@ def locate(path: str) -> tuple[str, str] | None:
 
 
 def blueprints_in(paths: Iterable[str]) -> list[str]:
-    return sorted({place[0] for path in paths if (place := locate(path))})
+    return sorted({place[0] for place in map(locate, paths) if place})
 
 
+@lru_cache(maxsize=PATHS_REMEMBERED)
 def is_runtime(path: str) -> bool:
     """Whether a running blueprint may see this file. Intents are out too: their notes quote cases."""
     place = locate(path)

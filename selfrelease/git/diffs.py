@@ -1,6 +1,7 @@
 """Differences between trees. unidiff misreads a diff that git did not make, so it gets no other."""
 
 import os
+from collections import Counter
 
 from unidiff.patch import PatchSet
 
@@ -25,8 +26,15 @@ def patch_between(old: Snapshot, new: Snapshot, *, context: int = 3) -> str:
 
 
 def added_text(old: Snapshot, new: Snapshot) -> str:
-    """The lines that `new` adds, in all files."""
-    return "".join(line[1:] + "\n" for line in changed_lines(old, new) if line.startswith("+"))
+    """The lines that a file of `new` has more often than it had, in their order. A moved line is not new."""
+    paths = [path for path in new.changed_from(old) if path in new]
+    before, added = old.read_many(filter(old.__contains__, paths)), []
+    for path, content in new.read_many(paths).items():
+        had = Counter(before.get(path, b"").splitlines())
+        for line in content.splitlines():
+            had[line] -= 1
+            added += [line + b"\n"] * (had[line] < 0)
+    return os.fsdecode(b"".join(added))
 
 
 def changed_lines(old: Snapshot, new: Snapshot) -> list[str]:

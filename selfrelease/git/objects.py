@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from selfrelease.core.errors import InputError
-from selfrelease.git.repository import OLDEST_GIT, GitError, Repository
-from selfrelease.git.snapshot import FILE, SUBMODULE, Entry, Snapshot
+from selfrelease.git.repository import OLDEST_GIT, Entry, GitError, Repository
+from selfrelease.git.snapshot import FILE, SUBMODULE, Snapshot
 
 ABSENT = "000000"
 BLOBS_AT_ONCE = 50

@@ -1,12 +1,13 @@
 """A git repository: running commands, and reading refs and history."""
 
 import copy
+import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import git
 
@@ -33,6 +34,12 @@ class GitError(SelfreleaseError):
 
 class NotARepositoryError(InputError):
     pass
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -213,6 +220,17 @@ class Repository:
             position = start + int(size) + 1 if size.isdigit() else start
         return contents
 
+    def files_of(self, treeish: str) -> dict[str, Entry]:
+        entries = {}
+        for row in self.run("ls-tree", "-rzl", "--full-tree", treeish).split(b"\0")[:-1]:
+            details, _, raw_path = row.partition(b"\t")
+            mode, _, blob, size = details.decode().split()
+            path = os.fsdecode(raw_path)
+            if path in entries or not is_safe(path):
+                raise InputError(f"{treeish} holds the unsafe path {path!r}", "Remove it from the commit.")
+            entries[path] = Entry(mode, blob, int(size) if size.isdigit() else 0)
+        return entries
+
     def worktrees(self) -> list[Worktree]:
         found = []
         for block in self.text("worktree", "list", "--porcelain", "-z").split("\0\0"):
@@ -231,6 +249,10 @@ class Repository:
                 "git has no identity to commit with",
                 'Run `git config --global user.name "Your Name"`, and the same for user.email.',
             )
+
+
+def is_safe(path: str) -> bool:
+    return {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/"))
 
 
 def _require_git() -> None:

@@ -9,22 +9,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from selfrelease.core.errors import InputError
-from selfrelease.git.repository import Repository
+from selfrelease.git.repository import Entry, Repository
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 TREES_REMEMBERED = 8
 
 Contents = dict[str, tuple[str, bytes]]
 """Each file's mode and content, by its path."""
-
-
-class Entry(NamedTuple):
-    mode: str
-    blob: str
-    size: int
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -51,11 +44,12 @@ class Snapshot:
         return Snapshot(self.repository, {path: entry for path, entry in self.entries.items() if keep(path)})
 
     def under(self, folder: str) -> "Snapshot":
-        return self.where(lambda path: is_within(path, folder))
+        prefix = "" if folder == "." else folder + "/"
+        inside = {path: entry for path, entry in self.entries.items() if path.startswith(prefix)}
+        return Snapshot(self.repository, {folder: self.entries[folder]} if folder in self.entries else inside)
 
     def changed_from(self, other: "Snapshot") -> list[str]:
-        paths = self.entries.keys() | other.entries.keys()
-        return sorted(path for path in paths if self.entries.get(path) != other.entries.get(path))
+        return sorted({path for path, _ in self.entries.items() ^ other.entries.items()})
 
     def digest(self) -> str:
         return hashlib.sha256(ascii(sorted(self.entries.items())).encode()).hexdigest()
@@ -83,15 +77,7 @@ class Snapshot:
 
 def _listing(repository: Repository, treeish: str) -> dict[str, Entry]:
     repository.prefetch("--no-walk", treeish)
-    entries = {}
-    for row in repository.run("ls-tree", "-rzl", "--full-tree", treeish).split(b"\0")[:-1]:
-        details, _, raw_path = row.partition(b"\t")
-        mode, _, blob, size = details.decode().split()
-        path = os.fsdecode(raw_path)
-        if path in entries or {"", ".", "..", ".git"} & set(path.lower().split("/")):
-            raise InputError(f"{treeish} holds the unsafe path {path!r}", "Remove it from the commit.")
-        entries[path] = Entry(mode, blob, int(size) if size.isdigit() else 0)
-    return entries
+    return repository.files_of(treeish)
 
 
 _remembered_listing = lru_cache(maxsize=TREES_REMEMBERED)(_listing)

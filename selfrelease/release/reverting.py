@@ -10,7 +10,8 @@ from selfrelease.blueprint.line_merge import OverlapError, merge_list, merge_tex
 from selfrelease.core.errors import InputError
 from selfrelease.core.text import some_of
 from selfrelease.git.objects import store_files
-from selfrelease.git.snapshot import EXECUTABLE, FILE, Entry, Snapshot, is_within
+from selfrelease.git.repository import Entry
+from selfrelease.git.snapshot import EXECUTABLE, FILE, Snapshot, is_within
 from selfrelease.release.lineage import Lineage, Step
 from selfrelease.release.merging import CASE_FOLDERS, judged_by
 
