@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/selfrelease demo
 
+# With SELFRELEASE_TEST_ALL=1, as in CI, the long scenarios run too.
 test: .venv/installed
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal $(if $(SELFRELEASE_TEST_ALL),,-m "not downloads and not long")
 
 # Six real frameworks, each installed from its registry. AGENTS="anthropic or typescript" runs some.
 test-agents: .venv/installed

@@ -7,6 +7,7 @@ import socket
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -26,6 +27,8 @@ from selfrelease.proposers.selfevolve.source import function_module
 from selfrelease.release.result_files import read_results
 from selfrelease.sandbox.confined import Lifeline
 from selfrelease.sandbox.job_server import JobServer
+
+pytestmark = pytest.mark.long
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 60)),

@@ -12,7 +12,7 @@ from selfrelease.audit.transitions import Transitions
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
-from selfrelease.decision.verdict import Status, Verdict
+from selfrelease.decision.verdict import Status, Verdict, Waiver
 from selfrelease.git.snapshot import Snapshot
 
 
@@ -41,6 +41,19 @@ def blueprint_of(tag: str) -> str:
 
 def last_passed(releases: Sequence[Release]) -> Release:
     return next(each for each in reversed(releases) if each.status == "passed")
+
+
+def since_last_passed(releases: Sequence[Release]) -> list[Header]:
+    return [each.header for each in releases[releases.index(last_passed(releases)) + 1 :] if each.header]
+
+
+def accepted_losses(blueprint: str, headers: Sequence[Header]) -> list[Waiver]:
+    """The cases that these decisions waived, or gave up in a rollback."""
+    given_up = (
+        case for each in headers if each.rollback for case in each.rollback.given_up.get(blueprint, [])
+    )
+    waived = (waiver for each in headers for waiver in each.waived)
+    return [*(Waiver(case, "a rollback gave it up") for case in given_up), *waived]
 
 
 class Releases:

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from selfrelease.audit.header import Header
 from selfrelease.audit.history import AuditRecord, History
-from selfrelease.audit.releases import Release, Releases, last_passed
+from selfrelease.audit.releases import Release, Releases, accepted_losses, last_passed, since_last_passed
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names
 from selfrelease.decision.policy import Intent
 from selfrelease.decision.rules import Reason
-from selfrelease.decision.verdict import Check, Merged, Verdict, Waiver
+from selfrelease.decision.verdict import Check, Merged, Verdict
 from selfrelease.git.refs import await_turn
 from selfrelease.git.snapshot import Snapshot
 from selfrelease.release.candidate import Candidate
@@ -213,16 +213,8 @@ class _Releaser:
         """The user's, with what was granted on the way from the last release that passed."""
         own, passed = self._request.grants, last_passed(known)
         chain = self._transitions.between(self._state(passed), state, or_untested=True)
-        since = [each.header for each in known[known.index(passed) + 1 :] if each.header]
-        headers = [*self._headers(chain or []), *since]
-        given_up = [
-            case for each in headers if each.rollback for case in each.rollback.given_up.get(self._name, [])
-        ]
-        waivers = [
-            *(Waiver(case, "a rollback gave it up") for case in given_up),
-            *(waiver for each in headers for waiver in each.waived),
-            *own.waivers,
-        ]
+        headers = [*self._headers(chain or []), *since_last_passed(known)]
+        waivers = [*accepted_losses(self._name, headers), *own.waivers]
         # An approval covers all of it only if every change on the way has been through the gate.
         is_approved = any(
             (each.approved or each.rollback)

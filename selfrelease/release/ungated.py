@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from selfrelease.audit.releases import Release, Releases, last_passed
+from selfrelease.audit.releases import Release, Releases, accepted_losses, last_passed, since_last_passed
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.core.errors import OutageError
 from selfrelease.core.text import counted, some_of
@@ -34,7 +34,8 @@ def with_hidden_losses(session: Session, candidate: Candidate, verdict: Verdict,
     releases, spent_before = Releases(candidate.project, candidate.base), session.usage()
     for touched in (each for each in diff.touched if each.name in failing):
         name = touched.name
-        baseline = last_passed(releases.of(name))
+        baseline = last_passed(known := releases.of(name))
+        cases = failing[name] - {each.case for each in accepted_losses(name, since_last_passed(known))}
         if (
             releases.transitions(name).between(releases.state(name, baseline.commit), touched.main.state_key)
             is not None
@@ -47,7 +48,7 @@ def with_hidden_losses(session: Session, candidate: Candidate, verdict: Verdict,
         if is_same_agent and not runs_on_other_settings(span, touched.candidate):
             continue
         try:
-            reasons = _reasons(_run(session, span, then, failing[name]), name, baseline)
+            reasons = _reasons(_run(session, span, then, cases), name, baseline)
         except OutageError as error:
             reasons = [Reason("unscored", session.scrubber.scrub(str(error)))]
         verdict = verdict.because(*reasons)

@@ -10,8 +10,12 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
+import pytest
+
 from tests.support.knowledge_base import DOUBLE, KnowledgeBase
 from tests.support.releases import release_unrun
+
+pytestmark = pytest.mark.long
 
 STEPS = 14
 ROWS, PROMPT, CASES, ROUTING = (

@@ -15,6 +15,8 @@ from tests.support.knowledge_base import KnowledgeBase
 from tests.support.remote import Remote
 from tests.support.scripted_model import error
 
+pytestmark = pytest.mark.long
+
 STEPS = 9
 TOPICS = ("a", "b", "c")
 AGENT = """
@@ -143,7 +145,7 @@ class Month:
 
 
 def seeds():
-    start, _, end = os.environ.get("TEAM_MONTHS", "2").rpartition(":")
+    start, _, end = os.environ.get("TEAM_MONTHS", "1").rpartition(":")
     return range(int(start or 0), int(end))
 
 

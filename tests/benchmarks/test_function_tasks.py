@@ -2,6 +2,8 @@ import pytest
 
 from tests.benchmarks.function_tasks import own_tasks, reference
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("task", list(own_tasks()), ids=lambda task: task.name)
 def test_the_reference_solution_passes_the_hidden_tests(tmp_path, task):

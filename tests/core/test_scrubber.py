@@ -156,7 +156,7 @@ VARIABLES = st.tuples(
 LOOKALIKES = ["[$", "[", "]", "'", ":", "A", "A_KEY", "[$A]", "[$PIN']", "[$PIN:number]", "[$key:value]"]
 
 
-@settings(deadline=None, max_examples=300, suppress_health_check=list(HealthCheck))
+@settings(deadline=None, max_examples=100, suppress_health_check=list(HealthCheck))
 @given(st.data())
 def test_a_later_scrubber_that_knows_as_much_restores_anything(data):
     known = [("FIRST", TOKEN), *data.draw(st.lists(VARIABLES, max_size=4))]

@@ -17,6 +17,8 @@ from tests.support.remote import Remote
 from tests.support.roles import asserting, by_role, fenced
 from tests.support.scripted_model import tool_call
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SECRET = "open-sesame"

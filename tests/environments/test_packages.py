@@ -11,6 +11,8 @@ from tests.support.machine import lacking
 from tests.support.made_up import token
 from tests.support.packages import node_package, tarball, wheel, wheel_files
 
+pytestmark = pytest.mark.long
+
 AGENT = "import words\nanswer = lambda n: words.WORD\n"
 SPEC = "entry: agent:answer\ndependencies: %s\n"
 PYPROJECT = """

@@ -19,6 +19,8 @@ from tests.support.machine import lacking
 from tests.support.remote import Remote
 from tests.support.scripted_model import error
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 HALF_MENDED = (
     "def answer(text):\n    n = int(text.split()[-1])\n    return str(2 * (abs(n) if n % 2 else n))\n"

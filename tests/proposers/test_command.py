@@ -16,6 +16,8 @@ from tests.support.made_up import shaped_key
 from tests.support.roles import asked
 from tests.support.scripted_model import in_turn, tool_call
 
+pytestmark = pytest.mark.long
+
 DEMO = "blueprints/demo"
 MEND = f"sed -i s/abs// {DEMO}/agent.py"
 BREAK = f"sed -i s/abs/-abs/ {DEMO}/agent.py"

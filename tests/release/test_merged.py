@@ -135,6 +135,14 @@ def test_a_case_that_the_last_release_failed_too_is_no_hidden_loss(kb):
     assert kb.gate(kb.candidate(COMMENT, "refactor")).verdict == ["promote"]
 
 
+def test_nor_is_one_that_an_untested_rollback_gave_up(kb):
+    kb.gate(kb.candidate(FIX, name="sign"))
+    kb.gate(kb.candidate(feature("one"), "feature", "one"))
+    assert kb.cli("rollback", "demo/v1", "--untested").code == 0
+    assert kb.gate(kb.candidate(COMMENT, "refactor"), "--dry-run").verdict == ["promote"]
+    assert (kb.release().code, kb.statuses()["demo/v3"]) == (0, "passed")
+
+
 def test_a_rollback_goes_through_a_pull_request(kb):
     merged(kb, {**FIX, **feature("one")})
     kb.release()

@@ -22,6 +22,8 @@ from tests.support.improving import FINDING, engine, rewriting
 from tests.support.remote import Remote
 from tests.support.scripted_model import ScriptedModel, error
 
+pytestmark = pytest.mark.long
+
 CASES = "question,answer\n" + "".join(f"order {n},{'late' if n % 2 else 'sent'}\n" for n in range(10))
 UNTRACKED = ["credentials.json", "id_rsa", "prod.env", ".env", "config.yaml", "token.txt", "server.pem"]
 WAYS_TO_PRINT = [

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.histories import TOPICS, Fault, broken_promises, history, play
 
+pytestmark = pytest.mark.long
+
 CANDIDATES = 2
 
 

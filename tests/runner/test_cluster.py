@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.knowledge_base import FIX
 
+pytestmark = pytest.mark.long
+
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 SECRET = "the-expected-answer"
 

@@ -11,6 +11,8 @@ import pytest
 from tests.support.knowledge_base import Finished
 from tests.support.machine import ROOT, processes_named
 
+pytestmark = pytest.mark.long
+
 # In two halves, so that a candidate can know the answer when it sees it without holding it.
 HEAD, TAIL = "sealed-answer-", "5b1e77c0"
 

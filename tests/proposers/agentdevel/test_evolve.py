@@ -2,9 +2,13 @@ import json
 import signal
 import threading
 
+import pytest
+
 from tests.support.improving import CASES, MENDED, NEGATED, UNSIGNED, engine, note, rewriting
 from tests.support.roles import asked
 from tests.support.scripted_model import error
+
+pytestmark = pytest.mark.long
 
 
 def evolve(kb, *arguments, stdin=None):
