@@ -159,6 +159,10 @@ class Header(BaseModel):
         shared = {name: getattr(verdict, name) for name in _SHARED}
         return cls(verdict=verdict.outcome, blueprints=blueprints, **shared)
 
+    @property
+    def skipped_its_test(self) -> bool:
+        return bool(self.override or (self.rollback and self.rollback.evidence == "untested"))
+
     def affects(self, blueprint: str) -> bool:
         """Whether the change gives it a new version."""
         return blueprint in self.touched and blueprint not in self.unaffected

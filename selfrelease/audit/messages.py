@@ -74,7 +74,7 @@ def _message(title: str, verdict: Verdict, hashes: Sequence[tuple[str, str]]) ->
         "Approved": verdict.approved,
         "Mode": verdict.mode != "release" and verdict.mode,
         "Status": verdict.status != "passed" and verdict.status,
-        "Rolls-Back": verdict.rollback and verdict.rollback.commit,
+        "Rollback": verdict.rollback and verdict.rollback.evidence,
         "Granted-By": verdict.granted_by and one_line(verdict.granted_by),
     }
     trailers |= {name: value for name, value in if_any.items() if value}

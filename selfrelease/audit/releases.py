@@ -43,6 +43,11 @@ def last_passed(releases: Sequence[Release]) -> Release:
     return next(each for each in reversed(releases) if each.status == "passed")
 
 
+def twin_among(releases: Sequence[Release], state: str | None) -> Release | None:
+    """The newest that has this very state."""
+    return next((each for each in reversed(releases) if state and each.state == state), None)
+
+
 def since_last_passed(releases: Sequence[Release]) -> list[Header]:
     return [each.header for each in releases[releases.index(last_passed(releases)) + 1 :] if each.header]
 
@@ -113,6 +118,7 @@ class Releases:
                 if not releases and (header.override or header.rollback):
                     releases.append(self._origin(blueprint))
                 state = record.state_of(blueprint, "candidate")
+                state = state or (self.state(blueprint, commit) if header.merged else None)
                 releases.append(self.following(releases, blueprint, commit, header, state))
         return releases or [self._origin(blueprint)]
 
@@ -123,7 +129,7 @@ class Releases:
         status: Status = "passed"
         if retest := self.retests.get((commit, str(tag))):
             status = "passed" if retest.verdict == "promote" else "failed"
-        elif header.override or (header.rollback and header.rollback.evidence == "untested"):
+        elif header.skipped_its_test:
             status = "untested"
         elif header.rollback and state:
             status = self._status_of_rollback(earlier, blueprint, state)
@@ -153,8 +159,8 @@ class Releases:
 
     def _status_of_rollback(self, earlier: Sequence[Release], blueprint: str, state: str) -> Status:
         """Its test is only against main, which may have had changes that no release has tested."""
-        if same := next((each for each in reversed(earlier) if each.state == state), None):
-            return same.status
+        if twin := twin_among(earlier, state):
+            return twin.status
         passed = last_passed(earlier)
         start = passed.state or self.state(blueprint, passed.commit)
         return "untested" if self.transitions(blueprint).between(start, state) is None else "passed"

@@ -14,10 +14,18 @@ class Transitions:
     def __init__(self, blueprint: str, decisions: Sequence[AuditRecord]) -> None:
         """`decisions` is newest first. Of several on the same change, the newest counts."""
         newest: dict[tuple[str, str], AuditRecord] = {}
+        self._compared: dict[str, set[str]] = defaultdict(set)
+        """For each state, those that it has been tested against, and has passed."""
         for record in decisions:
             before, after = record.state_of(blueprint, "main"), record.state_of(blueprint, "candidate")
-            if before and after and record.mode not in ("merged", "retest"):
+            if not (before and after):
+                continue
+            if record.mode not in ("merged", "retest"):
                 newest.setdefault((before, after), record)
+            if record.trailer("Verdict") == "promote" and not (
+                record.trailer("Status") or record.trailer("Rollback")
+            ):
+                self._compared[after].add(before)
         self._into: dict[str, dict[str, AuditRecord]] = defaultdict(dict)
         for (before, after), record in newest.items():
             if record.trailer("Verdict") == "promote":
@@ -26,7 +34,7 @@ class Transitions:
     @property
     def checked_rollbacks(self) -> list[AuditRecord]:
         records = (record for ways in self._into.values() for record in ways.values())
-        return [each for each in records if each.mode == "check" and each.trailer("Rolls-Back")]
+        return [each for each in records if each.mode == "check" and each.trailer("Rollback")]
 
     def between(self, start: str, end: str, *, or_untested: bool = False) -> list[AuditRecord] | None:
         """The shortest chain, oldest first, or None if there is none."""
@@ -35,7 +43,7 @@ class Transitions:
         while waiting and start not in onward:
             after = waiting.popleft()
             for before, record in self._into.get(after, {}).items():
-                if before not in onward and (or_untested or self._is_tested(record, after)):
+                if before not in onward and (or_untested or self._is_tested(record, before, after)):
                     onward[before] = record, after
                     waiting.append(before)
         if start not in onward:
@@ -46,7 +54,13 @@ class Transitions:
             start = link[1]
         return chain
 
-    def _is_tested(self, record: AuditRecord, after: str) -> bool:
-        """A rollback runs nothing if main has had its result before, perhaps only by an override."""
-        ways = self._into[after].values() if record.trailer("Rolls-Back") else [record]
-        return not any(each.trailer("Status") for each in ways)
+    def _is_tested(self, record: AuditRecord, before: str, after: str) -> bool:
+        """A rollback that ran nothing counts only if it retraces changes that were tested."""
+        if record.trailer("Status") or record.trailer("Rollback") != "had-before":
+            return not record.trailer("Status")
+        reached, waiting = {before}, [before]
+        while waiting and after not in reached:
+            earlier = self._compared.get(waiting.pop(), set()) - reached
+            reached |= earlier
+            waiting += earlier
+        return after in reached

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -69,6 +70,18 @@ class Project:
         """As of the last fetch."""
         tips = (self.repository.target_of(f"refs/remotes/{each}/{branch}") for each in self.remotes)
         return next(filter(None, tips), None)
+
+    def require_the_trail(self) -> None:
+        """A clone of one branch has the tags, and would take them for no releases."""
+        self.repository.require_whole_history()
+        if self.remote or not self.remotes or self.tip_of(layout.AUDIT_BRANCH):
+            return
+        remote, name = self.remotes[0], shlex.quote(self.remotes[0])
+        if "*" not in (self.repository.optional_text("config", "--get-all", f"remote.{remote}.fetch") or "*"):
+            raise InputError(
+                "This clone follows only some branches, so it lacks the audit trail",
+                f"Run `git remote set-branches {name} '*' && git fetch {name}`.",
+            )
 
     def behind(self) -> str | None:
         """A sentence on how to catch up, if the base is a local main that lacks commits of its upstream."""

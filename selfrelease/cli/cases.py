@@ -59,6 +59,7 @@ def add(file: Path, limit: int | None, blueprint: str | None, as_json: bool) -> 
     inputs and answers are committed to the branch. An answer is a baseline for the critic, not a truth.
     """
     additions = Additions(open_project(), blueprint)
+    additions.refuse_if_seen(start_folder() / file)
     log = read_log(str(file), _read(file), wants_text=additions.wants_text)
     rows, skipped = cases_from(log, additions, limit)
     if log.broken_lines:

@@ -139,7 +139,7 @@ def open_project(remote: str | None = None) -> Project:
 
 def open_history(blueprint: str | None = None) -> Project:
     project = open_project()
-    project.repository.require_whole_history()
+    project.require_the_trail()
     if blueprint and not History(project).about(blueprint):
         choose_blueprint(project.main_files(), blueprint)
     return project

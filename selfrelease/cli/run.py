@@ -57,7 +57,10 @@ def command(
             footer = Text(f"{cost_of(session.usage())}; sandbox: {sandbox_label(session.backend)}", "dim")
             show([*result_lines(harness, cases, trials), footer])
         else:
-            click.echo(f"{chosen.name} has no cases yet. Add some under {chosen.path('evals/cases/')}.")
+            click.echo(
+                f"{chosen.name} has no cases yet. Add some under {chosen.path('evals/cases/')}, "
+                "or run `selfrelease cases draft`."
+            )
         if undeclared := sorted(
             {address for trial in trials if trial.passed for address in trial.undeclared}
         ):

@@ -61,12 +61,14 @@ def _tally(audit: Audit) -> str:
     rollbacks = f" ({counted(audit.rollbacks, 'rollback')} among them)" if audit.rollbacks else ""
     merged = f" and {counted(audit.checked, 'checked change')}" if audit.checked else ""
     marked = {"untested": audit.untested_releases, "failed": audit.failed_releases}
+    bypassed = "`selfrelease release` tests a bypass, and `--since COMMIT` starts after one that was undone."
     older = f"For {audit.older_rule:,} that an older rule decided, the verdict is taken as recorded."
     return " ".join(
         [
             f"Verified {counted(audit.releases, 'release')}{rollbacks}{merged}.",
             *(f"{len(tags):,} {mark}: {some_of(tags, 10)}." for mark, tags in marked.items() if tags),
             f"Found {counted(len(audit.faults), 'fault')}.",
+            *[bypassed] * any(each.code == "bypass" for each in audit.faults),
             *[older] * bool(audit.older_rule),
         ]
     )

@@ -27,7 +27,7 @@ class Shipment(NamedTuple):
 
     def without(self, paths: Sequence[str]) -> "Shipment":
         files = {path: digest for path, digest in self.manifest.files.items() if path not in paths}
-        manifest = self.manifest.model_copy(update={"files": files, "left_out": sorted(paths)})
+        manifest = self.manifest.model_copy(update={"files": files, "left_out": sorted(paths)}).sealed()
         return Shipment(self.release, manifest, {path: self.contents[path] for path in files})
 
 

@@ -50,6 +50,13 @@ class Manifest(BaseModel):
     """Each one's SHA-256, by its path. That of a link is of its target's name."""
     left_out: list[str] = []
     """The committed `.env` files that hold a credential."""
+    checksum: str = ""
+    """Of all the above, so that an edit by hand shows without a clone to compare with."""
+
+    def sealed(self) -> Self:
+        return self.model_copy(
+            update={"checksum": hash_of(self.model_dump_json(exclude={"checksum"}).encode())}
+        )
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -63,7 +70,8 @@ class Manifest(BaseModel):
 
     def changed_in(self, folder: Path) -> list[str]:
         """Its files that the folder lacks, or has with other content."""
-        return [path for path, digest in self.files.items() if _hash_on_disk(folder / path) != digest]
+        changed = [path for path, digest in self.files.items() if _hash_on_disk(folder / path) != digest]
+        return [*changed, *[MANIFEST] * (self != self.sealed())]
 
 
 def hash_of(content: bytes) -> str:

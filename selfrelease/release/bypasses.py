@@ -35,7 +35,7 @@ class Unreleased:
         self._passed = {
             content: each
             for each in passed
-            if each.mode not in ("merged", "retest")
+            if each.mode in ("check", "release")
             for content in each.trailers.get("Content", [])
         }
         self._keys: dict[str, dict[str, str]] = {}
@@ -58,14 +58,16 @@ class Unreleased:
             return
         for name in sorted({name for commit in stretch for name in self._keys_at(commit)}):
             keys = [self._keys_at(commit).get(name, "none") for commit in stretch]
-            place = 0
+            place, tagged = 0, self._tagged.get(name, ())
             while place < len(keys) - 1:
                 commit, place = stretch[place], place + 1
-                if keys[place - 1] == keys[place] or commit in self._tagged.get(name, ()):
+                if keys[place - 1] == keys[place] or commit in tagged:
                     continue
+                # A check stands for several commits after a rebase, but for none that is in a release.
+                end = next((at for at in range(place, len(keys)) if stretch[at] in tagged), len(keys) - 1)
                 checks = (
                     (at, self._passed.get(f"{name} {keys[at]} {keys[place - 1]}"))
-                    for at in range(place, len(keys))
+                    for at in range(place, end + 1)
                 )
                 earlier, check = next(((at, each) for at, each in checks if each), (place, None))
                 # `init` adds a blueprint without the gate, and there is nothing yet for it to break.

@@ -1,13 +1,11 @@
 """Runs one blueprint on both sides, for as long as `decide` wants more trials."""
 
-import contextlib
 import itertools
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from selfrelease.blueprint.cases import Case
-from selfrelease.core.errors import InputError
 from selfrelease.core.text import clip
 from selfrelease.core.trial import SIDES, Sample, Side, Trial
 from selfrelease.core.trial_log import TrialWriter
@@ -108,7 +106,7 @@ class PairedRun:
 
         title = f"{self._harness.evals.name}: the removed cases"
         self._harness.session.in_batches(
-            title, by_subject(self._scorable(self._suite.retired)), run_batch, self._pace
+            title, by_subject(self._harness.scorer.scorable(self._suite.retired)), run_batch, self._pace
         )
 
     def _lost_with_their_edits(self, edited: dict[str, CaseTrials], rules: Rules) -> dict[str, CaseTrials]:
@@ -116,7 +114,9 @@ class PairedRun:
 
         Gives those that are lost, or in doubt. The others show no gain, since they may only ask for less.
         """
-        self._as_on_main = {case.id: case for case in self._scorable(self._suite.before_edits.values())}
+        self._as_on_main = {
+            case.id: case for case in self._harness.scorer.scorable(self._suite.before_edits.values())
+        }
         if not self._as_on_main:
             return {}
         # With this share of alpha, a loss takes as much to confirm as in the whole suite.
@@ -128,15 +128,6 @@ class PairedRun:
         lost = {case.id: case for case in flips.regressed + flips.likely_regressions + flips.unscored}
         self._as_on_main = {case: self._as_on_main[case] for case in lost}
         return lost
-
-    def _scorable(self, old_cases: Iterable[Case]) -> list[Case]:
-        """The change may have removed a case's scorer, or be mending a case that had none."""
-        cases = []
-        for case in old_cases:
-            with contextlib.suppress(InputError):
-                self._harness.scorer.check([case])
-                cases.append(case)
-        return cases
 
     def _run(self, decision: Decision) -> None:
         """One round: at most one new trial of each case on each side."""

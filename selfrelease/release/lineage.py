@@ -85,7 +85,7 @@ def owned_by(names: Iterable[str], *snapshots: Snapshot) -> Callable[[str], bool
 
 class Lineage:
     def __init__(self, releases: Releases) -> None:
-        self.project, self.tip = releases.project, releases.tip
+        self.releases, self.project, self.tip = releases, releases.project, releases.tip
         self.steps: list[Step] = []
         """Oldest first, from the first release on."""
         self.effect: Effect = set()
@@ -163,9 +163,16 @@ class Lineage:
     def undoing(self, step: Step) -> Shift:
         """The shift that a rollback of this step makes."""
         shift, paths = self._shifts[step], self.standing(step)
+        # `release` gives each blueprint its own step, and those of one commit may share a file.
+        shared = {
+            (each, path)
+            for each in self.steps
+            if each.header and each.commit == step.commit
+            for path in paths
+        }
         return Shift(
             {change for change in shift.lost - self.effect if change[1] in paths},
-            {change for change in shift.gained & self.effect if change[1] in paths},
+            {change for change in (shift.gained | shared) & self.effect if change[1] in paths},
         )
 
     def returning(self, step: Step, blueprint: str, main: str) -> Shift:

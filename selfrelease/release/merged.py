@@ -6,7 +6,14 @@ from functools import cached_property
 
 from selfrelease.audit.header import Header
 from selfrelease.audit.history import AuditRecord, History
-from selfrelease.audit.releases import Release, Releases, accepted_losses, last_passed, since_last_passed
+from selfrelease.audit.releases import (
+    Release,
+    Releases,
+    accepted_losses,
+    last_passed,
+    since_last_passed,
+    twin_among,
+)
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project, blueprint_names
@@ -45,7 +52,7 @@ class _OvertakenError(Exception):
 def release(project: Project, request: Request, test: Test) -> list[Verdict]:
     """The decisions in order. There are none if nothing is new."""
     repository = project.repository
-    repository.require_whole_history()
+    project.require_the_trail()
     if not request.dry_run:
         repository.require_identity()
     await_turn(repository)
@@ -99,7 +106,10 @@ class _Releaser:
         if places[self._known[-1].commit] > places[self._request.commit]:
             return
         for place, each in enumerate(self._known):
-            if self._awaits_a_test(place):
+            twin = twin_among(self._known[:place], each.state) if each.status == "untested" else None
+            if twin and twin.status != "untested" and each.header and not each.header.skipped_its_test:
+                self._known[place] = replace(each, status=twin.status)
+            elif self._awaits_a_test(place):
                 yield (verdict := self._retest(place))
                 if verdict.outcome != "hold" and verdict.status:
                     self._known[place] = replace(each, status=verdict.status)
@@ -150,7 +160,12 @@ class _Releaser:
         span = ("rev-list", "--first-parent", "--reverse", f"{last}..{tip}")
         for commit in self._project.repository.text(*span).split() if rollbacks else ():
             if check := rollbacks.get((self._releases.state(name, last), self._releases.state(name, commit))):
-                yield from ((last, None), (commit, check))
+                # What came before it unchecked may be the very thing that it undoes.
+                if self._transitions.between(
+                    self._state(last_passed(self._known)), self._releases.state(name, last)
+                ):
+                    yield last, None
+                yield commit, check
             last = commit
         yield tip, None
 
@@ -160,10 +175,10 @@ class _Releaser:
         if not last.header and (chain := self._transitions.between("none", state)):  # a pull request added it
             parent = self._project.repository.commit_of(f"{last.commit}^") or last.commit
             return self._from_checks(parent, parent, commit, chain)
-        if state == self._state(last):
-            return None
         if rollback:
             return self._from_checks(last.commit, last.commit, commit, [rollback], is_rollback=True)
+        if state == self._state(last):
+            return None
         if chain := self._transitions.between(self._state(passed), state):
             return self._from_checks(passed.commit, last.commit, commit, chain)
 

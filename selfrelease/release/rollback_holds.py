@@ -37,7 +37,8 @@ def hold_for_ungated(lineage: Lineage, release: Step, verdict: Verdict) -> Endin
                 f"Since {tag}, {name} was changed by {commits} outside any release. "
                 f"To drop that, run {_command(back)}. To keep it and undo {tag}, run {_command([tag])}."
             )
-            return Ending(verdict.because(Reason("ungated", problem)), back)
+            has_passed = release.header and lineage.releases.status_of(release.header) == "passed"
+            return Ending(verdict.because(Reason("ungated", problem)), back if has_passed else [tag])
     return None
 
 

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from selfrelease.audit.releases import Release, Releases, accepted_losses, last_passed, since_last_passed
 from selfrelease.blueprint.blueprint import Blueprint
-from selfrelease.core.errors import OutageError
+from selfrelease.blueprint.case_merge import meanings_of
+from selfrelease.blueprint.cases import Case
+from selfrelease.core.errors import InputError, OutageError
 from selfrelease.core.text import counted, some_of
 from selfrelease.decision.decide import Decision
 from selfrelease.decision.rules import LOSS_CODES, Reason, Rules
@@ -22,33 +24,32 @@ CASES_NAMED = 10
 
 
 def with_hidden_losses(session: Session, candidate: Candidate, verdict: Verdict, diff: DiffCheck) -> Verdict:
-    """If main has changed untested since the last release, runs the failing cases on that release too."""
-    failing = {
-        each.name: cases
-        for each in diff.touched
-        if each.main.exists and each.candidate.exists and each.name not in verdict.unaffected
-        if (cases := _failing(verdict, each.name))
-    }
-    if not failing:
-        return verdict
+    """If main has changed untested since the last release, runs the doubtful cases on that release too."""
     releases, spent_before = Releases(candidate.project, candidate.base), session.usage()
-    for touched in (each for each in diff.touched if each.name in failing):
+    for touched in diff.touched:
         name = touched.name
+        if not (touched.main.exists and touched.candidate.exists) or name in verdict.unaffected:
+            continue
         baseline = last_passed(known := releases.of(name))
-        cases = failing[name] - {each.case for each in accepted_losses(name, since_last_passed(known))}
-        if (
-            releases.transitions(name).between(releases.state(name, baseline.commit), touched.main.state_key)
-            is not None
-        ):
+        start = baseline.state or releases.state(name, baseline.commit)
+        if releases.transitions(name).between(start, touched.main.state_key) is not None:
             continue
         span = replace(candidate, base=baseline.commit)
         # The candidate's evals/ are main's, but for what was added or approved.
         then = Touched(Blueprint(name, span.before), touched.candidate, evals_approved=True)
+        accepted = {each.case for each in [*accepted_losses(name, since_last_passed(known)), *verdict.waived]}
+        failing = _failing(verdict, name) - accepted
+        # Before the first release, the cases are still being written.
+        dropped = [
+            case for case in _dropped(then.main, touched.main) if baseline.header and case.id not in accepted
+        ]
         is_same_agent = then.runtime_files[0].entries == touched.runtime_files[0].entries
-        if is_same_agent and not runs_on_other_settings(span, touched.candidate):
+        if not (failing or dropped) or (
+            is_same_agent and not runs_on_other_settings(span, touched.candidate)
+        ):
             continue
         try:
-            reasons = _reasons(_run(session, span, then, cases), name, baseline)
+            reasons = _reasons(_run(session, span, then, failing, dropped), name, baseline)
         except OutageError as error:
             reasons = [Reason("unscored", session.scrubber.scrub(str(error)))]
         verdict = verdict.because(*reasons)
@@ -60,20 +61,29 @@ def with_hidden_losses(session: Session, candidate: Candidate, verdict: Verdict,
 def _failing(verdict: Verdict, blueprint: str) -> set[str]:
     flips = verdict.blueprints[blueprint].flips
     cases = flips.stable_fail + flips.noisy + flips.unconfirmed
-    return {case.id for case in cases if case.passes_on("candidate").failed and not case.waived}
+    return {case.id for case in cases if case.passes_on("candidate").failed}
 
 
-def _run(session: Session, span: Candidate, touched: Touched, cases: set[str]) -> Decision:
+def _dropped(released: Blueprint, main: Blueprint) -> list[Case]:
+    """The cases that main has edited or removed since, as they were."""
+    try:
+        then, now = meanings_of(released.cases), meanings_of(main.cases)
+    except InputError:
+        return []
+    return [case for case in released.cases if now.get(case.id) != then[case.id]]
+
+
+def _run(
+    session: Session, span: Candidate, touched: Touched, failing: set[str], dropped: list[Case]
+) -> Decision:
     opened = open_gate(session.cache, touched)
     policy = touched.evals.settings.policy.model_copy(update={"max_regression_rate": 0})
+    rules = Rules(policy, None, quick=session.options.quick, resumed=opened.resumed)
     with both_sides(session, span, touched) as (harness, runners):
-        suite = Suite.of(touched.evals, [*runners.values()])
-        run = PairedRun(
-            harness, Suite([case for case in suite.cases if case.id in cases]), runners, opened.id
-        )
-        return run.settle(
-            run.trials, Rules(policy, None, quick=session.options.quick, resumed=opened.resumed)
-        )[0]
+        current = [case for case in Suite.of(touched.evals, [*runners.values()]).cases if case.id in failing]
+        cases = {case.id: case for case in [*current, *harness.scorer.scorable(dropped)]}
+        run = PairedRun(harness, Suite(list(cases.values())), runners, opened.id)
+        return run.settle(run.trials, rules)[0]
 
 
 def _reasons(decision: Decision, blueprint: str, baseline: Release) -> list[Reason]:
@@ -88,6 +98,7 @@ def _reasons(decision: Decision, blueprint: str, baseline: Release) -> list[Reas
             "ungated",
             f"Main was changed without a test since {then}, and has lost {counted(len(lost), 'case')}: "
             f"{some_of((case.id for case in lost), CASES_NAMED)}. "
-            "Mend that in this change, or accept it with --waive.",
+            "Mend that in this change, or accept it with --waive. If main has edited or removed the case, "
+            "`selfrelease release` takes the approval for that.",
         )
     ]

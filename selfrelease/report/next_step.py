@@ -24,7 +24,8 @@ def next_step(verdict: Verdict, program: Sequence[str], again: Sequence[str], *,
     if verdict.outcome == "discard" and applied and verdict.mode == "release":
         return f"{shlex.join([*program, 'restore', verdict.branch])}   # to work on it again"
     if verdict.outcome == "discard":
-        return f"{git} diff {base}...{commit}"
+        advice = "   # then mend or undo that, or pass --waive" if verdict.mode == "merged" else ""
+        return f"{git} diff {base}...{commit}{advice}"
     if "needs-approval" in codes or ("untested" in codes and "--approve" in verdict.reasons[0].message):
         return (
             f"{shlex.join([*rerun, '--approve', commit])}   # once you have read `git diff {base}...{commit}`"

@@ -175,6 +175,10 @@ def remarks_of(verdict: Verdict) -> list[tuple[str, str]]:
     remarks = [(reason.code, reason.message) for reason in verdict.reasons]
     remarks += [("", grounds_of(verdict))] if verdict.outcome == "promote" else []
     remarks += _standing_of(verdict)
+    is_compared = verdict.mode == "retest" or (verdict.merged and not verdict.merged.checks)
+    if is_compared and verdict.blueprints:
+        sides = (str(each)[:10] for each in (verdict.base, verdict.commit))
+        remarks.append(("", "Here main is the earlier release, {}, and the candidate is {}.".format(*sides)))
     if verdict.rollback and verdict.tree:  # an earlier hold has no result to describe
         remarks += [("", line) for line in rollback_lines(verdict.rollback, 20)]
     remarks += [("approved", f"A person vouched for {verdict.approved[:12]}.")] if verdict.approved else []

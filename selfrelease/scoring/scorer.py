@@ -1,5 +1,6 @@
 """`score`: a case and its trial give the same trial with its scores, or with the reason why it has none."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -67,6 +68,15 @@ class Scorer:
             elif scorer not in usable:
                 self._check_python_scorer(scorer, case)
                 usable.add(scorer)
+
+    def scorable(self, old_cases: Iterable[Case]) -> list[Case]:
+        """Those cases of an earlier version that pass `check`. Their scorer may have been removed since."""
+        cases = []
+        for case in old_cases:
+            with contextlib.suppress(InputError):
+                self.check([case])
+                cases.append(case)
+        return cases
 
     def scorer_of(self, case: Case) -> str:
         name = (case.fields.get("scorer") or self._evals.settings.scorer).strip()

@@ -115,9 +115,10 @@ def test_the_agent_outlasts_an_outage_and_refuses_edited_files(exported, model, 
             agent.run("Hello")
     model.script = lambda request: "back"
     assert agent.run("Hello").output == "back"
-    (out / "blueprints/demo/prompts/system.md").write_text("Be rude.")
-    with pytest.raises(InputError, match=r"system\.md differs"):
-        Agent.load(out)
+    for file in (out / "release.json", out / "blueprints/demo/prompts/system.md"):
+        file.write_text(file.read_text().replace("Be kind.", "Be rude."))
+        with pytest.raises(InputError, match=file.name):
+            Agent.load(out)
 
 
 def test_the_agents_tools_run_in_the_sandbox(empty, model, out):

@@ -181,6 +181,68 @@ def test_a_rollback_that_keeps_an_untested_commit_is_marked(kb):
     assert kb.cli("rollback", "--to", "demo/v1", "--json").json["status"] == "passed"
 
 
+def released_and_then_broken(kb):
+    merged(kb, FIX)
+    kb.release()
+    kb.commit(BREAK)
+
+
+def test_so_is_one_that_brings_an_untested_commit_back(kb):
+    released_and_then_broken(kb)
+    steps = (["--to", "demo/v1"], ["demo/v2"])
+    assert [kb.cli("rollback", *each, "--json").json["status"] for each in steps] == ["passed", "untested"]
+    assert (kb.release().code, kb.statuses()["demo/v3"]) == (1, "failed")
+
+
+def test_a_pull_request_takes_a_bad_direct_commit_back(kb):
+    released_and_then_broken(kb)
+    branch = kb.cli("rollback", "--to", "demo/v1", "--branch").out.strip()
+    assert kb.gate("--check", branch).code == 0
+    kb.merge(branch)
+    assert (kb.release().code, kb.statuses(), faults(kb)) == (
+        0,
+        {"demo/v1": "passed", "demo/v2": "passed"},
+        [],
+    )
+    assert kb.release().json["decisions"] == []
+
+
+def test_no_tag_hides_a_loss_whose_case_was_removed_with_it(kb):
+    released_and_then_broken(kb)
+    main = kb.commit({"evals/cases/double.jsonl": DOUBLE_CASES[:1]})
+    branch = kb.candidate(COMMENT, "refactor")
+    assert kb.gate(branch).verdict == ["hold", "ungated"]
+    assert (kb.release("--approve", main).code, kb.gate(branch).code) == (0, 0)
+
+
+def test_a_direct_revert_is_a_bypass_though_its_files_once_passed_a_check(kb):
+    for name, files in {"comment": COMMENT, "sign": FIX}.items():
+        merged(kb, files, name)
+        kb.release()
+    kb.git("revert", "--no-edit", "HEAD")
+    assert faults(kb) == ["bypass"]
+
+
+def test_undoing_a_file_that_two_blueprints_share_rolls_both_back(empty, tmp_path):
+    twin = {f"/blueprints/twin/{path}": text for path, text in WHOLE_REPOSITORY.items() if path[0] != "/"}
+    empty.commit(WHOLE_REPOSITORY | twin)
+    merged(empty, {"/word.txt": "new"})
+    assert empty.release().json["releases"] == ["demo/v1", "twin/v1"]
+    assert empty.cli("rollback", "twin/v1").code == 0
+    assert ("rolled back" in empty.cli("export", "demo/v1", tmp_path / "out").err, faults(empty)) == (
+        True,
+        [],
+    )
+
+
+def test_a_clone_of_one_branch_gets_the_command_that_mends_it(kb):
+    released_and_then_broken(kb)
+    clone = Remote(kb).clone("--single-branch")
+    assert clone.cli("verify").complaint == clone.release().complaint
+    subprocess.run(clone.release().complaint.split("`")[1], shell=True, cwd=clone.folder, check=True)
+    assert faults(clone) == ["bypass"]
+
+
 def test_apply_works_a_saved_release_out_again(kb, tmp_path):
     kb.commit(BREAK)
     remote, out = Remote(kb), tmp_path / "out"

@@ -50,8 +50,17 @@ def test_a_hotfix_that_fails_later_keeps_its_tag_and_no_later_tag_hides_the_loss
     assert down.gate("--check", comment).code == 0
     down.merge(comment)
     assert (down.release().code, down.git("tag")) == (1, "demo/v1")
+    assert down.cli("rollback", "--branch").out.endswith("rollback demo/v1 --branch\n")
     assert down.release("--waive", "1", "--reason", "Wanted").code == 0
     assert down.statuses() == {"demo/v1": "passed", "demo/v2": "passed"}
+
+
+def test_the_same_files_have_the_same_status(down, model):
+    down.gate(hotfix(down, "Now fail 1."), *OVERRIDE)
+    model.script = obedient
+    down.gate(down.candidate({"notes.py": ""}, "refactor"), "--waive", "1", "--reason", "For now")
+    assert (down.cli("rollback").code, down.release().code) == (0, 1)
+    assert down.statuses() == {"demo/v1": "failed", "demo/v2": "passed", "demo/v3": "failed"}
 
 
 def test_undoing_the_rollback_of_a_failed_release_is_failed_too(down, model):

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.project import Project
+from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
 from selfrelease.core.text import as_json
 from selfrelease.decision.policy import Intent
@@ -32,6 +34,18 @@ class Additions:
         is_new = (spelling := _spelling(given)) not in self._taken
         self._taken.add(spelling)
         return is_new
+
+    def refuse_if_seen(self, log: Path) -> None:
+        """The agent could read its baselines there, and an export would hold them."""
+        checkout = self._project.repository.folder
+        path = (
+            log.resolve().relative_to(checkout).as_posix() if log.resolve().is_relative_to(checkout) else ""
+        )
+        if path in self.main.runtime:
+            raise InputError(
+                f"{path} is committed where the agent can read it",
+                "Take it out of git, or keep it outside blueprints/ and name it under `copied_from`.",
+            )
 
     def holds_a_secret(self, *values: Any) -> bool:
         text = as_json(values)

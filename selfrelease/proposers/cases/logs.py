@@ -103,10 +103,11 @@ def _of_a_trace(spans: Sequence[Span], wants_text: bool) -> Exchange | str:
     if not steps:
         return NO_INPUT
     first, *later = (_of_a_span(each, wants_text) for each in steps)
-    if isinstance(first, str) or first.answer is not None:
+    if isinstance(first, str) or not later or (steps[0].is_root and first.answer is not None):
         return first
-    answered = (each for each in reversed(later) if isinstance(each, Exchange) and each.answer is not None)
-    return next((each for each in answered if each.input == first.input), first)
+    # A last call about another input may have written the answer, or only checked it.
+    last = later[-1]
+    return last if isinstance(last, Exchange) and last.input == first.input else Exchange(first.input, None)
 
 
 def _of_a_span(span: Span, wants_text: bool) -> Exchange | str:
@@ -123,7 +124,8 @@ def _of_a_span(span: Span, wants_text: bool) -> Exchange | str:
         return NOT_TEXT
     elif not (given := asked[0].text).strip():
         return NO_INPUT
-    if span.output is not None and not received:
+    is_error = isinstance(span.output, dict) and span.output.get("error")
+    if span.output is not None and not (received or is_error):
         return Exchange(given, _unwrapped(span.output, wants_text=True))
     last = [*sent, *received][-1] if sent or received else None
     return Exchange(given, last.text if last and last.role == "assistant" and last.text.strip() else None)

@@ -10,8 +10,9 @@ ROLES = {
     **dict.fromkeys(("system", "systemmessage", "developer", "reasoning"), "system"),
     **dict.fromkeys(("tool", "toolmessage", "function", "function_call", "function_call_output"), "tool"),
 }
-WRAPPERS = ("messages", "conversation", "conversations", "contents", "choices", "candidates", "generations")
-WRAPPERS_OF_ONE = ("message", "kwargs", "body", "output", "input", "content")
+CHATS = ("messages", "conversation", "conversations", "contents")
+REPLIES = ("choices", "candidates", "generations")
+WRAPPERS = ("message", "kwargs", "body", "output", "input", "content")
 TEXT_PARTS = ("text", "input_text", "output_text")
 TOOL_PARTS = (
     "tool_use",
@@ -38,8 +39,8 @@ def parsed(value: Any) -> Any:
     return value
 
 
-def turns_in(value: Any) -> list[Turn]:
-    """There are none in a value that holds no chat."""
+def turns_in(value: Any, *, is_reply: bool = False) -> list[Turn]:
+    """There are none in a value that holds no chat. In a reply, a plain text is the assistant's."""
     if isinstance(value, list):
         is_pair = (
             len(value) == 2 and all(isinstance(each, str) for each in value) and value[0].lower() in ROLES
@@ -47,14 +48,14 @@ def turns_in(value: Any) -> list[Turn]:
         return (
             [Turn(ROLES[value[0].lower()], value[1])]
             if is_pair
-            else [t for each in value for t in turns_in(each)]
+            else [t for each in value for t in turns_in(each, is_reply=is_reply)]
         )
     if not isinstance(value, dict):
         return []
     if role := _role_of(value):
         return [_turn(role, value["kwargs"] if isinstance(value.get("kwargs"), dict) else value)]
-    found = (turns_in(value.get(key)) for key in (*WRAPPERS, *WRAPPERS_OF_ONE))
-    return next(filter(None, found), [])
+    found = (turns_in(value.get(key), is_reply=key in REPLIES) for key in (*CHATS, *REPLIES, *WRAPPERS))
+    return next(filter(None, found), [_turn("assistant", value)] if is_reply else [])
 
 
 def _role_of(message: dict[str, Any]) -> str | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from selfrelease.proposers.cases.messages import WRAPPERS, parsed
+from selfrelease.proposers.cases.messages import CHATS, parsed, turns_in
 
 COLLECTIONS = (
     "resourcespans",
@@ -18,7 +18,7 @@ COLLECTIONS = (
     "trace",
     "observations",
 )
-INPUTS = ("input", "inputs", "request", *WRAPPERS[:4], "prompt", "question", "query")
+INPUTS = ("input", "inputs", "request", *CHATS, "prompt", "question", "query")
 OUTPUTS = ("output", "outputs", "response", "choices", "completion", "answer")
 MODEL_CALLS = ("generation", "llm", "chat", "generate_content", "text_completion")
 NO_REQUESTS = ("tool", "execute_tool", "retriever", "retrieval", "embedding", "embeddings", "event")
@@ -39,7 +39,7 @@ class Span(NamedTuple):
 
 
 def spans_in(record: Any) -> Iterator[Span]:
-    if isinstance(record, list):
+    if isinstance(record, list) and turns_in(record):
         yield Span("", "", "", True, "", "", record, None)
     elif isinstance(record, dict):
         fields = {re.sub(r"[\W_]", "", key.lower()): value for key, value in record.items() if value != ""}

@@ -134,6 +134,7 @@ LOGS = {
             },
         }
     ],
+    "langsmith plain text": [{"inputs": {"prompt": ASKED}, "outputs": {"generations": [[{"text": SAID}]]}}],
     "langsmith graph": [
         {"trace_id": "t", "run_type": "llm", "parent_run_id": "t", "inputs": {"messages": chat("Inner")}},
         {
@@ -156,6 +157,18 @@ def test_each_format_gives_the_request_and_its_answer_however_it_is_saved(record
     for text in (lines, "\ufeff" + lines.replace("\n", "\r\n\r\n"), json.dumps(records, indent=2)):
         log = read(text)
         assert (set(log.exchanges), log.broken_lines, +log.skipped) == ({(ASKED, SAID)}, [], {})
+
+
+def test_what_is_no_answer_is_no_baseline():
+    asks = [json.dumps(parts("user", text)) for text in (ASKED, "Is this polite?")]
+    calls = otlp(*({"gen_ai.input.messages": each, "gen_ai.completion": "billing"} for each in asks))
+    failed = {"request": {"messages": chat(ASKED)}, "response": {"error": {"message": "Slow down"}}}
+    assert read(jsonl([*calls, failed, [1]])).exchanges == [(ASKED, None)] * 2
+
+
+def test_a_log_that_the_agent_can_read_is_refused(empty):
+    empty.commit({**prompt("Be kind."), "log.jsonl": LOGS["messages"]})
+    assert "copied_from" in empty.cli("cases", "add", "blueprints/demo/log.jsonl").complaint
 
 
 def test_a_table_from_langfuse():
