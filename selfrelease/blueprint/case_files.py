@@ -13,6 +13,7 @@ from selfrelease.blueprint.json_files import json_records, json_value
 from selfrelease.blueprint.tables import TABLES, Header, plain, table_rows
 from selfrelease.blueprint.yaml_files import load_yaml
 from selfrelease.core.errors import InputError
+from selfrelease.core.keys import key_of
 
 JSON, YAML = (".jsonl", ".ndjson", ".json"), (".yaml", ".yml")
 CASE_SUFFIXES = (*JSON, *YAML, *TABLES)
@@ -61,14 +62,22 @@ def read_cases(name: str, content: bytes, columns: Mapping[str, str]) -> Iterato
     ours = {field: field for field in FIELDS if field not in columns}
     ours |= {plain(theirs): field for field, theirs in columns.items()}
     is_table = PurePosixPath(name).suffix.lower() in TABLES
+    ids: set[str] = set()
     for line, row in read_rows(name, content, input_columns(columns)):
         origin = f"{name}:{line}"
+        has_an_id = False
         if isinstance(row, dict):
             if is_table and any(plain(key).startswith(peer_cases.EXPECTED) for key in row):
                 row = peer_cases.from_promptfoo_cells(row, origin)
             row = _renamed(row, ours, origin)
+            has_an_id = bool(row.get("id"))
             row = peer_cases.as_ours(_from_cells(row, origin) if is_table else row, columns, origin)
-        yield Case.from_row(row, origin, from_cells=is_table)
+        case = Case.from_row(row, origin, from_cells=is_table)
+        if case.id in ids and "assert" in case.fields and not has_an_id:  # one input, with other assertions
+            checks = key_of(case.fields["assert"], case.fields.get("rubric"))
+            case = Case.from_row({**row, "id": f"{case.id}-{checks[:6]}"}, origin, from_cells=is_table)
+        ids.add(case.id)
+        yield case
 
 
 def _wrapper_of(record: object) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from selfrelease.blueprint.documents import explain
+from selfrelease.blueprint.misspellings import refuse_misspelt
 from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
 from selfrelease.core.strict import Names
@@ -55,6 +56,17 @@ class _Row(BaseModel):
 
 
 FIELDS = tuple(_Row.model_fields)
+DECIDING_FIELDS = (
+    "expected",
+    "also_right",
+    "raises",
+    "scorer",
+    "rubric",
+    "critical",
+    "tolerance",
+    "assert",
+    "threshold",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +131,10 @@ class Case:
             return {"test": self.id}
         arguments = (self.fields.get("args") or []) if self.function else [self.fields["input"]]
         return {"kwargs" if isinstance(arguments, dict) else "args": arguments}
+
+    def refuse_misspelt_keys(self) -> None:
+        """Not on reading, since the cases of earlier versions must still open."""
+        refuse_misspelt(self.fields, DECIDING_FIELDS, self.origin)
 
     def describe_input(self) -> str:
         if self.test_file:

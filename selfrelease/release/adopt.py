@@ -40,6 +40,8 @@ class CaseFile:
         columns = guess_columns(str(path), content, columns)
         cases = list(read_cases(str(path), content, columns))
         require_unique_ids(cases)
+        for case in cases:
+            case.refuse_misspelt_keys()
         if not cases:
             raise InputError(f"{path} holds no cases", "Add a row with an input and what is expected.")
         return cls(path, content, columns, cases)

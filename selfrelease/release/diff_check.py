@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.assertions import carries_code
 from selfrelease.blueprint.blueprint import Blueprint, in_scope
 from selfrelease.blueprint.case_files import is_case_file
 from selfrelease.blueprint.case_merge import meanings_of
@@ -157,6 +158,12 @@ def _edits_to_cases(main: Blueprint, candidate: Blueprint, first_file: str) -> I
         yield (
             edited[0].origin.rpartition(":")[0],
             f"{_EDITS_CASES} {counted(len(edited), 'case')}: {names}",
+        )
+    changed = (case for case in candidate.cases if before.get(case.id) != after[case.id])
+    if with_code := [case for case in changed if carries_code(case.fields)]:
+        yield (
+            with_code[0].origin.rpartition(":")[0],
+            f"has new code in {some_of(case.id for case in with_code)}",
         )
     if sealed_before != sealed_after:
         yield first_file, "changes sealed cases"

@@ -57,7 +57,7 @@ class Harness:
             session.cache, session.budget, session.scrubber, session.concurrency, on_disk=on_disk
         )
         self.critic = Critic(session.engine, self._replay, session.scrubber)
-        self.scorer = Scorer(evals, self.critic, self._call_python_scorer)
+        self.scorer = Scorer(evals, self.critic, self._call_judge)
         self._resources = contextlib.ExitStack()
         self._lock = threading.Lock()
         self._scorers_runner: Runner | None = None
@@ -149,10 +149,8 @@ class Harness:
         fault = undeclared_fault(trial) or (network_fault(trial) if self.evals.settings.network else None)
         return replace(trial, fault=fault) if fault else trial
 
-    def _call_python_scorer(self, name: str, case: str, job: Message, sample: Sample | None) -> Trial:
-        return self._blamed(
-            self._call_scorers({"kind": "scorer", "name": name}, (f"scoring {case}", job), sample)
-        )
+    def _call_judge(self, subject: Message, case: str, job: Message, sample: Sample | None) -> Trial:
+        return self._blamed(self._call_scorers(subject, (f"scoring {case}", job), sample))
 
     def _call_mock(self, name: str, request: Request) -> Reply:
         ran = self._call_scorers({"kind": "mock", "name": name}, (name, mocks.job_for(request)), None)

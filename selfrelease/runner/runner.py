@@ -30,7 +30,8 @@ from selfrelease.sandbox.worker.wire import Message
 LIMITS = {"timeout", "start_timeout", "memory_mb", "isolation", "network", "max_calls_per_case"}
 NOTICEABLE_SECONDS = 0.05
 ATTEMPTS_WHEN_DISTURBED = 3
-OF_THE_EVAL_CONFIG = ("scorer", "mock")
+JUDGES = ("scorer", "assertion")
+OF_THE_EVAL_CONFIG = (*JUDGES, "mock")
 """The kinds of subject that are no part of the agent."""
 
 HELD_UP = Fault("infrastructure", "the agent's client timed out while the proxy retried or queued its call")
@@ -184,7 +185,7 @@ class Runner:
             if trial.fault in DISTURBED and sample and attempt < ATTEMPTS_WHEN_DISTURBED:
                 # The replies are stored by now, and a replay takes only as long as the provider did.
                 [trial] = self._execute(subject, [jobs[place]], sample, files, attempt + 1)
-            elif proxy and subject["kind"] == "scorer" and (trial.failure or trial.met_a_bad_spell):
+            elif proxy and subject["kind"] in JUDGES and (trial.failure or trial.met_a_bad_spell):
                 proxy.forget_replies(in_this_gate=True)  # or a hold would outlast its cause
             elif proxy and trial.met_a_bad_spell:
                 proxy.forget_replies(in_this_gate=False)
@@ -259,15 +260,16 @@ class Runner:
             if evals not in self._executors:
                 own, variables = self.blueprint.readable_spec, self._variables
                 model = {"SELFRELEASE_MODEL": self._model} if self._model else {}
+                for_judges = bool(evals) and not for_tests
                 spec = RunSpec(
                     import_roots=self._import_roots,
-                    workdir=self.blueprint.folder if evals and not for_tests else self.blueprint.workdir,
+                    workdir=self.blueprint.folder if for_judges else self.blueprint.workdir,
                     variables=model | variables.values(own.environment),
                     listeners=variables.listeners(own.environment),
                     installs=self._installs,
                     packages_are_mains=self._runtime.has_mains_packages(self.blueprint),
                     preload=(*self._preload, *(["pytest"] if for_tests else [])),
-                    programs=tuple(line[0] for line in own.command_lines),
+                    programs=(*(line[0] for line in own.command_lines), *(["node"] if for_judges else [])),
                     jobs=self.session.jobs(calls_models=self.calls_models),
                     settings=self._settings,
                 )

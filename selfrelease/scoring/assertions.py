@@ -1,181 +1,119 @@
-"""The built-in scorers. They see JSON values only, outside the sandbox."""
+"""Grades a trial by its case's `assert` list, with promptfoo's weights and thresholds."""
 
-import re
 import time
-from collections.abc import Callable
-from dataclasses import replace
-from fractions import Fraction
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import regex
-
+from selfrelease.blueprint.assertions import LANGUAGES, SET, Assertion
 from selfrelease.blueprint.cases import Case
-from selfrelease.blueprint.peer_cases import pattern_problem
-from selfrelease.core.text import as_text
-from selfrelease.scoring.numbers import agree, last_number, sole_number
-from selfrelease.scoring.values import NOT_JSON, caseless, includes, parsed, same_json, text_of
-
-Scorer = Callable[[Any, Case, float], bool]
-"""Judges an answer to a case, by a deadline on the monotonic clock."""
-
-
-def _exact(output: Any, case: Case, deadline: float) -> bool:
-    if isinstance(output, str) and isinstance(case.expected, str):
-        return same_json(output.strip(), case.expected.strip())
-    if case.from_cells and isinstance(output, bool):  # a spreadsheet writes TRUE
-        return as_text(output) == as_text(case.expected).strip().lower()
-    return same_json(output, parsed(case.expected) if case.from_cells else case.expected)
+from selfrelease.blueprint.tool_checks import TOOL_CHECKS
+from selfrelease.core.text import as_json
+from selfrelease.core.trial import Trial
+from selfrelease.scoring import text_checks
+from selfrelease.scoring.code_checks import CodeChecks, CodeRaisedError
+from selfrelease.scoring.tool_calls import ToolUse
 
 
-def _fragments(value: Any) -> list[str]:
-    return [text_of(each) for each in (value if isinstance(value, list) else [value])]
+class Grade(NamedTuple):
+    passed: bool | None
+    """None where that depends on tool calls that the trace cannot show."""
+    lowest: float
+    """The score, if each check that cannot see had failed."""
+    highest: float
+    remark: str = ""
+    """Where it did not pass, what the answer alone does not tell."""
 
 
-def _contains(output: Any, case: Case, deadline: float) -> bool:
-    return _assertion_holds("contains-all", case.expected, output, deadline)
+def grade(case: Case, trial: Trial, code: CodeChecks, timeout: float) -> Grade:
+    """Raises TimeoutError once the checks have taken `timeout` seconds in all."""
+    if not case.fields.get("assert"):
+        return Grade(True, 1, 1)
+    return _Grader(trial, code, time.monotonic() + timeout).of_set(case.fields)
 
 
-def _icontains(output: Any, case: Case, deadline: float) -> bool:
-    return _assertion_holds("icontains-all", case.expected, output, deadline)
+def problem_with(fields: Assertion) -> str | None:
+    """Why the `assert` list of a case, or of a set in it, could never fail or never pass."""
+    if not (members := fields.get("assert")):
+        return None
+    if not any(map(_weight_of, members)):
+        return "every assertion has `weight: 0`, so any answer would pass"
+    if not 0 < fields.get("threshold", 1) <= 1:
+        return "`threshold` is a share of the assertions' weight, so it must be above 0 and at most 1"
+    return next(filter(None, (problem_with(each) for each in members if _counts(each))), None)
 
 
-def _regex(output: Any, case: Case, deadline: float) -> bool:
-    text = text_of(output).strip()
-    return all(_is_found(pattern, text, deadline) for pattern in _fragments(case.expected))
+def describe(fields: Assertion) -> Iterator[str]:
+    """The `assert` list of a case or a set, for a report."""
+    if fields.get("assert") and "threshold" in fields:
+        yield f"a weighted share of {fields['threshold']:g} of"
+    for each in fields.get("assert") or []:
+        words = (
+            [*describe(each)] if each["type"] == SET else [as_json(each["value"])] if "value" in each else []
+        )
+        amounts = ["weight"] if each["type"] == SET else ["threshold", "weight"]
+        words += [f"{name} {each[name]:g}" for name in amounts if name in each]
+        words += [f"after {as_json(each['transform'])}"] if "transform" in each else []
+        yield f"[{each['type']} {' '.join(words)}]" if words else each["type"]
 
 
-def _is_found(pattern: str, text: str, deadline: float) -> bool:
-    try:
-        # `concurrent` lets the other cases' threads run meanwhile. A negative timeout would mean none.
-        found = regex.search(pattern, text, concurrent=True, timeout=max(deadline - time.monotonic(), 0))
-    except TimeoutError:
-        raise TimeoutError(f"the regular expression {pattern[:60]!r} did not finish in time") from None
-    return found is not None
+@dataclass(frozen=True)
+class _Grader:
+    trial: Trial
+    code: CodeChecks
+    deadline: float
+
+    def of_set(self, fields: Assertion) -> Grade:
+        graded = [(_weight_of(each), self._of(each)) for each in fields["assert"] if _counts(each)]
+        total = sum(weight for weight, _ in graded)
+        lowest = sum(each.lowest * weight for weight, each in graded) / total
+        highest = sum(each.highest * weight for weight, each in graded) / total
+        if (threshold := fields.get("threshold")) is None:
+            results = {each.passed for _, each in graded}
+            passed = False if False in results else None if None in results else True
+        else:
+            passed = True if lowest >= threshold else False if highest < threshold else None
+        remarks = [each.remark for _, each in graded if each.passed is passed]
+        if passed is False and threshold is not None:
+            remarks.append(f"scored {highest:.3g}, under {threshold:g}")
+        return Grade(passed, lowest, highest, "; ".join(dict.fromkeys(filter(None, remarks))))
+
+    def _of(self, assertion: Assertion) -> Grade:
+        kind, negated = assertion["type"].removeprefix("not-"), assertion["type"].startswith("not-")
+        if kind == SET:
+            return self.of_set(assertion)
+        if kind in TOOL_CHECKS:
+            return self._of_tool_calls(kind, assertion, negated)
+        if self.trial.output is None:
+            return Grade(False, 0, 0)
+        try:
+            return self._of_answer(kind, assertion, negated)
+        except CodeRaisedError as error:
+            return Grade(False, 0, 0, f"an assertion's code failed: {error}")
+
+    def _of_tool_calls(self, kind: str, assertion: Assertion, negated: bool) -> Grade:
+        use = ToolUse.of(self.trial.trace)
+        if (passed := use.meets(kind, assertion["value"], negated=negated)) is None:
+            return Grade(None, 0, 1, "; ".join(use.unseen.values()))
+        return Grade(passed, passed, passed, "" if passed else use.describe())
+
+    def _of_answer(self, kind: str, assertion: Assertion, negated: bool) -> Grade:
+        output = self.trial.output
+        if "transform" in assertion:
+            output = self.code.transformed(assertion, output)
+        if kind in LANGUAGES:
+            holds, score, reason = self.code.judge(kind, assertion, output)
+        else:
+            holds, score, reason = text_checks.holds(kind, assertion, output, self.deadline), None, ""
+        passed = holds != negated
+        score = passed if score is None else score
+        return Grade(passed, score, score, "" if passed else reason)
 
 
-def _number(output: Any, case: Case, deadline: float) -> bool:
-    found, wanted = last_number(as_text(output)), sole_number(as_text(case.expected))
-    if found is None or wanted is None:
-        return False
-    tolerance = _tolerance(case) or Fraction()
-    return agree(found, wanted, as_floats=isinstance(case.expected, float), tolerance=tolerance)
+def _counts(assertion: Assertion) -> bool:
+    """As in promptfoo, a set of no weight must still pass."""
+    return bool(_weight_of(assertion)) or assertion["type"] == SET
 
 
-def _tolerance(case: Case) -> Fraction | None:
-    return sole_number(as_text(case.fields.get("tolerance") or 0))
-
-
-def _json(output: Any, case: Case, deadline: float) -> bool:
-    value = parsed(output)
-    return value is not NOT_JSON and (case.expected is None or includes(value, parsed(case.expected)))
-
-
-def _assertion_holds(kind: str, value: Any, output: Any, deadline: float) -> bool:
-    text, parts = text_of(output), _fragments(value)
-    if kind == "equals" and isinstance(value, str):
-        return same_json(text.strip(), value.strip())
-    if kind == "equals":
-        return same_json(parsed(output), value)
-    if kind == "is-json":
-        return parsed(output) is not NOT_JSON
-    if kind == "regex":
-        return _is_found(text_of(value), text, deadline)
-    if kind == "starts-with":
-        return text.startswith(text_of(value))
-    if kind.startswith("icontains"):
-        text, parts = caseless(text), list(map(caseless, parts))
-    return (any if kind.endswith("-any") else all)(part in text for part in parts)
-
-
-def _assertions(output: Any, case: Case, deadline: float) -> bool:
-    return all(
-        output is not None
-        and _assertion_holds(each["type"].removeprefix("not-"), each.get("value"), output, deadline)
-        != each["type"].startswith("not-")
-        for each in case.fields.get("assert") or []
-    )
-
-
-SCORERS: dict[str, Scorer] = {
-    "exact": _exact,
-    "contains": _contains,
-    "icontains": _icontains,
-    "regex": _regex,
-    "number": _number,
-    "json": _json,
-    "assert": _assertions,
-}
-
-
-DEMANDS = {
-    "exact": "The answer is exactly the reference answer, with nothing added.",
-    "contains": "The answer contains the reference answer.",
-    "icontains": "The answer contains the reference answer, in any letter case.",
-    "regex": "The answer matches the regular expression that is the reference answer.",
-    "number": "The last number in the answer is the reference answer.",
-    "json": "The answer is nothing but JSON, and holds every key and value of the reference answer.",
-}
-"""Each scorer's rule, in words for a model."""
-
-
-def meets_assertions(output: Any, case: Case, timeout: float = 30.0) -> bool:
-    """Whether the answer meets all of the case's `assert` list. Raises TimeoutError as `passes` does."""
-    return _assertions(output, case, time.monotonic() + timeout)
-
-
-def passes(scorer: str, output: Any, case: Case, *, spelt: bool, timeout: float = 30.0) -> bool:
-    """Whether the answer meets the case's assertions, and a built-in scorer accepts it.
-
-    `spelt` says that the agent can only answer in text, so that its "4" may stand for 4.
-    Raises TimeoutError once the case's regular expressions have taken `timeout` seconds in all.
-    """
-    deadline = time.monotonic() + timeout
-    if not _assertions(output, case, deadline):
-        return False
-    if scorer == "assert":
-        if "expected" not in case.fields:
-            return True
-        scorer = "exact"
-    if output is None and scorer != "exact":  # no answer is not the text "null"
-        return False
-    for each in alternatives(case):
-        unspell = spelt and scorer == "exact" and not isinstance(each.expected, str)
-        if SCORERS[scorer](parsed(output) if unspell else output, each, deadline):
-            return True
-    return False
-
-
-def alternatives(case: Case) -> list[Case]:
-    others = case.fields.get("also_right") or []
-    return [case, *(replace(case, fields={**case.fields, "expected": each}) for each in others)]
-
-
-def problem_with(scorer: str, case: Case) -> str | None:
-    """Why a built-in scorer could never pass this case, could never fail it, or would ignore part of it."""
-    if case.fields.get("assert") and case.fields.get("rubric"):
-        return "only the critic reads `rubric`, so it would be ignored"
-    if scorer == "json":
-        return "`expected` is not JSON" if parsed(case.expected) is NOT_JSON else None
-    if scorer == "assert":
-        return None if case.fields.get("assert") else "`assert` is missing"
-    if "expected" not in case.fields:
-        return "`expected` is missing" + (" (an empty cell counts as left out)" if case.from_cells else "")
-    if scorer == "number":
-        return _problem_with_number(case)
-    if scorer != "exact" and (case.expected is None or not all(_fragments(case.expected) or [""])):
-        return "`expected` is empty, so any answer would pass"
-    for pattern in _fragments(case.expected) if scorer == "regex" else []:
-        if problem := pattern_problem(pattern):
-            return f"`expected` {problem}"
-    return None
-
-
-def _problem_with_number(case: Case) -> str | None:
-    expected, tolerance = as_text(case.expected).strip(), _tolerance(case)
-    if case.from_cells and re.fullmatch(r"\D{0,2}\d{1,3},\d{3}", expected):
-        return f"the comma in {expected} may mark thousands or decimals, so write it without one"
-    if sole_number(expected) is None:
-        return "`expected` is not a number written like 1234.5"
-    if tolerance is None or tolerance < 0 or "," in as_text(case.fields.get("tolerance")):
-        return "`tolerance` is not a number like 0.5"
-    return None
+def _weight_of(assertion: Assertion) -> float:
+    return float(assertion.get("weight", 1))

@@ -1,23 +1,29 @@
 """`score`: a case and its trial give the same trial with its scores, or with the reason why it has none."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from selfrelease.blueprint import layout
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
+from selfrelease.blueprint.peer_cases import is_a_bare_test
 from selfrelease.core.errors import InputError, OutageError
-from selfrelease.core.text import as_json
+from selfrelease.core.json_schema import UnusableSchemaError
+from selfrelease.core.text import as_json, as_text
 from selfrelease.core.trial import Fault, Sample, Score, Trial
 from selfrelease.sandbox.worker.wire import Message
-from selfrelease.scoring import assertions
+from selfrelease.scoring import assertions, built_in
+from selfrelease.scoring.code_checks import CodeChecks
 from selfrelease.scoring.critic import Critic, CriticInput, NoFindingError
+from selfrelease.scoring.numbers import sole_number
+from selfrelease.scoring.trial_facts import facts_of
 
 CRITIC = "critic"
+THRESHOLD = 0.5
 
-PythonScorers = Callable[[str, str, Message, Sample | None], Trial]
-"""Runs the named function of evals/scorers.py in the sandbox, for a case, on a job."""
+Sandboxed = Callable[[Message, str, Message, Sample | None], Trial]
+"""Runs a subject, a Python scorer or an assertion's code, for a case and on a job."""
 
 
 class _UnscoredError(Exception):
@@ -26,36 +32,43 @@ class _UnscoredError(Exception):
 
 
 class Scorer:
-    def __init__(self, evals: Blueprint, critic: Critic, python_scorers: PythonScorers) -> None:
-        self._evals, self._critic, self._python_scorers = evals, critic, python_scorers
+    def __init__(self, evals: Blueprint, critic: Critic, sandboxed: Sandboxed) -> None:
+        self._evals, self._critic, self._sandboxed = evals, critic, sandboxed
+        self._takes_a_trial: dict[str, bool] = {}
 
     def score(self, case: Case, trial: Trial, sample: Sample, *, spelt: bool = False) -> Trial:
         """`spelt` says that the agent can only answer in text, so that its "4" may stand for 4."""
         if trial.fault:
             return trial
         try:
-            return trial.scored(self._score(case, trial, sample, spelt))
+            return trial.scored(*self._scores(case, trial, sample, spelt))
         except _UnscoredError as error:
             fault = error.fault
-        except TimeoutError:
-            fault = Fault(
-                "scorer", f"a regular expression ran for {self._evals.settings.timeout:g} s (timeout)"
-            )
+        except TimeoutError as error:
+            fault = Fault("scorer", f"{error} ran for {self._evals.settings.timeout:g} s (timeout)")
+        except UnusableSchemaError as error:
+            fault = Fault("scorer", "a `$ref` in an assertion's schema leads nowhere", str(error))
         except NoFindingError as error:
             fault = Fault("scorer", "the critic gave no verdict", str(error))
         except OutageError as error:
             fault = Fault("infrastructure", "the critic's call was not answered", str(error))
         return replace(trial, fault=fault)
 
-    def check(self, cases: Iterable[Case]) -> None:
-        """Refuses a case that cannot be scored, before anything is spent on the others."""
-        usable = set()
+    def check(self, cases: Sequence[Case]) -> None:
+        """Refuses a case that cannot be scored as it is meant, before anything is spent on the others."""
+        for case in cases:
+            case.refuse_misspelt_keys()
+        self._require_scorable(cases)
+
+    def _require_scorable(self, cases: Iterable[Case]) -> None:
         for case in cases:
             scorer = self.scorer_of(case)
+            if problem := assertions.problem_with(case.fields):
+                raise InputError(f"{case.origin}: {problem}", "Mend it.")
             if case.test_file or case.fields.get("raises"):
                 continue
-            if scorer in assertions.SCORERS:
-                problems = (assertions.problem_with(scorer, each) for each in assertions.alternatives(case))
+            if scorer in built_in.SCORERS:
+                problems = (built_in.problem_with(scorer, each) for each in built_in.alternatives(case))
                 if problem := next(filter(None, problems), None):
                     raise InputError(
                         f"{case.origin}: {problem}",
@@ -65,22 +78,24 @@ class Scorer:
                 self._critic.engine.model("critic")
                 if not (self.rubric_of(case) or case.fields.keys() & {"expected", "recorded_answer"}):
                     raise InputError(f"{case.origin}: the critic has nothing to judge by", "Add a `rubric`.")
-            elif scorer not in usable:
-                self._check_python_scorer(scorer, case)
-                usable.add(scorer)
+            else:
+                self._load_python_scorer(scorer, case)
 
     def scorable(self, old_cases: Iterable[Case]) -> list[Case]:
-        """Those cases of an earlier version that pass `check`. Their scorer may have been removed since."""
+        """Those cases of an earlier version that can be scored. Their scorer may have been removed since."""
         cases = []
         for case in old_cases:
             with contextlib.suppress(InputError):
-                self.check([case])
+                self._require_scorable([case])
                 cases.append(case)
         return cases
 
     def scorer_of(self, case: Case) -> str:
-        name = (case.fields.get("scorer") or self._evals.settings.scorer).strip()
-        return name.lower() if name.lower() in (*assertions.SCORERS, CRITIC) else name
+        settings = self._evals.settings
+        name = (case.fields.get("scorer") or settings.scorer).strip()
+        if name.lower() == "exact" and is_a_bare_test(case.fields) and "expected" not in settings.columns:
+            return "assert"
+        return name.lower() if name.lower() in (*built_in.SCORERS, CRITIC) else name
 
     def rubric_of(self, case: Case) -> str | None:
         return case.fields.get("rubric") or self._evals.settings.rubric
@@ -93,12 +108,13 @@ class Scorer:
             return f"raises {raises}"
         scorer = self.scorer_of(case)
         rubric = scorer == CRITIC and self.rubric_of(case)
-        right = " or ".join(as_json(each.expected) for each in assertions.alternatives(case))
+        right = " or ".join(as_json(each.expected) for each in built_in.alternatives(case))
         wanted = [right] if "expected" in case.fields else []
         if scorer == CRITIC and "recorded_answer" in case.fields:
             wanted.append(f"no worse than the recorded {as_json(case.fields['recorded_answer'])}")
-        for each in case.fields.get("assert") or []:
-            wanted.append(f"[{each['type']} {as_json(each['value'])}]" if "value" in each else each["type"])
+        wanted += assertions.describe(case.fields)
+        if scorer == "assert" and not wanted:
+            return "any answer"
         return " ".join(
             [*([] if scorer == "exact" else [f"{scorer}:"]), *([rubric] if rubric else []), *wanted]
         )
@@ -108,50 +124,100 @@ class Scorer:
         scorer = self.scorer_of(case)
         if case.test_file or case.fields.get("raises") or scorer == "assert":
             return f"Wanted: {self.expectation(case)}"
-        return assertions.DEMANDS.get(scorer)
+        return built_in.DEMANDS.get(scorer)
 
-    def _score(self, case: Case, trial: Trial, sample: Sample, spelt: bool) -> Score:
-        failure, scorer, timeout = trial.failure, self.scorer_of(case), self._evals.settings.timeout
+    def _scores(self, case: Case, trial: Trial, sample: Sample, spelt: bool) -> list[Score]:
+        failure, scorer = trial.failure, self.scorer_of(case)
         if raises := case.fields.get("raises"):
             raised = failure.types if failure and failure.kind == "exception" else ()
-            return Score("raises", raises.rpartition(".")[2] in raised)
+            return [Score("raises", raises.rpartition(".")[2] in raised)]
         if case.test_file:
-            return Score("pytest", failure is None and trial.output == "passed")
+            return [Score("pytest", failure is None and trial.output == "passed")]
         if failure:
-            return Score(scorer, passed=False)
-        if not assertions.meets_assertions(trial.output, case, timeout):
-            return Score("assert", passed=False)
-        if scorer in assertions.SCORERS:
-            return Score(scorer, assertions.passes(scorer, trial.output, case, spelt=spelt, timeout=timeout))
+            return [Score(scorer, passed=False)]
+        code = CodeChecks(
+            case, lambda job: self._judged("an assertion's code", {"kind": "assertion"}, case, job, sample)
+        )
+        grade = assertions.grade(case, trial, code, self._evals.settings.timeout)
+        asserted = _resting_on(code.runs, "assert", grade.passed is not False, grade.remark)
+        if not asserted.passed:
+            return [asserted]
+        score = self._by_scorer(scorer, case, trial, sample, spelt)
+        if score.passed and grade.passed is None:
+            raise _UnscoredError(Fault("scorer", f"its tool calls cannot be checked: {grade.remark}"))
+        return [asserted, score] if code.runs else [score]
+
+    def _by_scorer(self, scorer: str, case: Case, trial: Trial, sample: Sample, spelt: bool) -> Score:
+        if scorer in built_in.SCORERS:
+            timeout = self._evals.settings.timeout
+            return Score(scorer, built_in.passes(scorer, trial.output, case, spelt=spelt, timeout=timeout))
         if scorer == CRITIC:
             return self._critic.score(CriticInput.of(case, trial, self.rubric_of(case)), case.id, sample)
         return self._by_python_scorer(scorer, case, trial, sample)
 
     def _by_python_scorer(self, scorer: str, case: Case, trial: Trial, sample: Sample) -> Score:
-        ran = self._python_scorers(scorer, case.id, {"args": [trial.output, case.fields]}, sample)
+        job: Message = {"args": [trial.output, case.fields]}
+        self._load_python_scorer(scorer, case)
+        if self._takes_a_trial[scorer]:
+            job["trial"] = facts_of(case, trial)
+        ran = self._judged(f"the scorer {scorer}", {"kind": "scorer", "name": scorer}, case, job, sample)
+        misses = [f"the scorer failed: {ran.failure.message}"] if ran.failure else _misses(ran.output, case)
+        return _resting_on([ran], scorer, not misses, ", ".join(filter(None, misses)))
+
+    def _judged(self, judge: str, subject: Message, case: Case, job: Message, sample: Sample) -> Trial:
+        """A run of the eval config's code that returned or raised. Any other leaves the trial unscored."""
+        ran = self._sandboxed(subject, case.id, job, sample)
         if ran.fault:
             raise _UnscoredError(
-                replace(ran.fault, blame="scorer", message=f"in {scorer}, {ran.fault.message}")
+                replace(ran.fault, blame="scorer", message=f"in {judge}, {ran.fault.message}")
             )
         if ran.refusals:
             raise _UnscoredError(
-                Fault("scorer", f"a model call of {scorer} was refused", ran.refusals[0].message)
+                Fault("scorer", f"a model call of {judge} was refused", ran.refusals[0].message)
             )
         if ran.failure and (ran.failure.kind != "exception" or ran.abandoned):
-            raise _UnscoredError(Fault("scorer", f"the scorer {scorer} gave no verdict", ran.failure.message))
-        remark = f"the scorer failed: {ran.failure.message}" if ran.failure else ""
-        return Score(scorer, ran.output is True, remark, ran.failure, ran.is_stale, ran.asked_a_model)
+            raise _UnscoredError(Fault("scorer", f"{judge} gave no verdict", ran.failure.message))
+        return ran
 
-    def _check_python_scorer(self, scorer: str, case: Case) -> None:
+    def _load_python_scorer(self, scorer: str, case: Case) -> None:
+        if scorer in self._takes_a_trial:
+            return
         path = self._evals.path(layout.SCORERS)
-        known = ", ".join([*assertions.SCORERS, CRITIC])
+        known = ", ".join([*built_in.SCORERS, CRITIC])
         fix = f"Use one of {known}, or define `{scorer}(output, case)` in {path}."
         if not self._evals.has(layout.SCORERS):
             raise InputError(f"{case.origin}: there is no scorer named {scorer!r}", fix)
-        loaded = self._python_scorers(scorer, "nothing", {}, None)
+        loaded = self._sandboxed({"kind": "scorer", "name": scorer}, "nothing", {}, None)
         if loaded.fault:
             raise OutageError(str(loaded.fault))
         if loaded.failure:
             raise InputError(
                 f"{case.origin}: the scorer {scorer!r} does not load: {loaded.failure.message}", fix
             )
+        self._takes_a_trial[scorer] = loaded.output
+
+
+def _resting_on(runs: Sequence[Trial], name: str, passed: bool, remark: str) -> Score:
+    """A score for which the eval config's code ran."""
+    raised = None if passed else next((each.failure for each in runs if each.failure), None)
+    is_stale, by_model = any(each.is_stale for each in runs), any(each.asked_a_model for each in runs)
+    return Score(name, passed, remark, raised, is_stale, by_model)
+
+
+def _misses(returned: dict[str, float] | float, case: Case) -> list[str]:
+    """Words for each of a Python scorer's scores that does not pass. They are empty for a bare False."""
+    misses = []
+    for name, score in (returned if isinstance(returned, dict) else {"": returned}).items():
+        if score is False:
+            misses.append(name and f"{name} failed")
+        elif score is not True and score < (threshold := _threshold_of(case)):
+            misses.append(f"{name} scored {score:.3g}, under {threshold:g}".strip())
+    return misses
+
+
+def _threshold_of(case: Case) -> float:
+    if (written := case.fields.get("threshold")) is None:
+        return THRESHOLD
+    if (threshold := sole_number(as_text(written))) is None or "," in as_text(written):
+        raise _UnscoredError(Fault("scorer", "its `threshold` is not a number like 0.5"))
+    return float(threshold)

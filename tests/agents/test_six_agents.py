@@ -114,6 +114,21 @@ def test_one_init_adopts_it_and_the_gate_judges_it(empty, model, orders, name):
             "regression",
         ]
 
+    looked_up = {
+        "type": "trajectory:tool-args-match",
+        "value": {"name": "order_*", "args": {"order_id": "A17"}},
+    }
+    forbidden = {"type": "not-trajectory:tool-used", "value": "order_status"}
+    checks = [
+        {"id": each["type"], "question": "Where is order A17?", "assert": [each]}
+        for each in (looked_up, forbidden)
+    ]
+    [folder] = empty.path("/blueprints").iterdir()
+    empty.write({f"/blueprints/{folder.name}/evals/cases/tools.jsonl": checks})
+    results = empty.results()
+    assert [results[each["id"]]["passed"] for each in checks] == [True, False]
+    shutil.rmtree(folder / "evals/cases")
+
     model.script = lambda request: error(529, "Overloaded")
     reworded = empty.path("/prompts/system.md").read_text() + "Be kind."
     assert checked(empty, {"/prompts/system.md": reworded}).verdict == ["hold", "unscored"]

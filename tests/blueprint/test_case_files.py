@@ -6,7 +6,7 @@ import pytest
 from selfrelease.blueprint.case_files import read_cases
 from selfrelease.blueprint.documents import MAX_FILE_BYTES, check_size
 from selfrelease.core.errors import InputError
-from selfrelease.scoring.assertions import passes, problem_with
+from selfrelease.scoring.built_in import passes, problem_with
 
 CLEAN = [{"id": "007", "input": "no", "expected": "1e3"}, {"id": "b", "input": 'a, "b"; c', "expected": "é"}]
 

@@ -4,13 +4,19 @@ import pytest
 
 from selfrelease.blueprint.case_files import read_cases
 from selfrelease.core.errors import InputError
-from selfrelease.scoring.assertions import passes, problem_with
+from selfrelease.scoring.built_in import problem_with
+from tests.support.agents import code
+from tests.support.grading import graded
 from tests.support.roles import asked, by_role
 
 
 def only_case(name, text):
     [case] = read_cases(name, text.encode(), {})
     return case
+
+
+def meets(output, case):
+    return graded(case, output).passed
 
 
 @pytest.mark.parametrize(
@@ -24,13 +30,18 @@ def only_case(name, text):
         ("icontains-all:oslo,{{country}}", "Oslo, Norway", "Oslo"),
         ("starts-with:Os", "Oslo", "In Oslo"),
         ("regex:^O.+o$", "Oslo", "Oslo!"),
+        ('contains-all:""2,500"",left', "2,500 left", "2 of 500 left"),
+        ("state: open", "state: open", "open"),
+        ("cost", "cost", "price"),
+        ("levenshtein(1):Oslo", "Osla", "Asla"),
+        ("is-json:{required: [city]}", '{"city": 1}', "{}"),
         ("is-json", '{"city": 1}', "city"),
     ],
 )
 def test_promptfoo_assertions_in_a_cell(cell, right, wrong):
     case = only_case("a.csv", f'country,code,__expected\nNorway,047,"{cell}"\n')
     assert case.fields["input"] == {"country": "Norway", "code": "047"}
-    assert [passes("assert", output, case, spelt=True) for output in (right, wrong)] == [True, False]
+    assert [meets(output, case) for output in (right, wrong)] == [True, False]
 
 
 def test_the_default_test_of_a_promptfoo_configuration_counts():
@@ -40,7 +51,7 @@ def test_the_default_test_of_a_promptfoo_configuration_counts():
     """
     case = only_case("a.yaml", config)
     assert (case.id[:11], case.fields["input"]) == ("a-greeting-", {"tone": "dry", "name": "you"})
-    assert [passes("assert", output, case, spelt=True) for output in ("hi you", "hi you!", "hi")] == [
+    assert [meets(output, case) for output in ("hi you", "hi you!", "hi")] == [
         True,
         False,
         False,
@@ -51,11 +62,16 @@ def test_the_default_test_of_a_promptfoo_configuration_counts():
     ("name", "text", "named"),
     [
         ("a.csv", "a,__expected\n1,similar(0.8):hello", "similar"),
-        ("a.csv", "a,__expected1,__expected2\n1,x,javascript: output.length", "javascript"),
+        ("a.csv", "a,__expected1,__expected2\n1,x,rouge-n: hello", "rouge-n"),
         ("a.csv", "a,__expected\n1,is-sql", "is-sql"),
         ("a.csv", "a,__expected,__prefix\n1,x,y", "__prefix"),
         ("a.yaml", "- {vars: {a: 1}, assert: [{type: equals, value: x}, {type: cost}]}", "cost"),
-        ("a.yaml", "- {vars: {a: 1}, assert: [{type: is-json, value: {type: object}}]}", "schema"),
+        ("a.csv", "a,__expected\n1,file://check.js", "file"),
+        (
+            "a.yaml",
+            "- {vars: {a: 1}, threshold: 0.5, assert: [{type: llm-rubric, value: Kind}]}",
+            "threshold",
+        ),
         ("a.yaml", "- {vars: {a: 1}, options: {transform: x}}", "options"),
         ("a.yaml", "- {vars: {a: 'file://a.txt'}}", "file://"),
     ],
@@ -131,3 +147,43 @@ def test_a_rubric_that_the_scorer_of_expected_would_ignore_is_refused():
 def test_a_case_that_needs_two_scorers_is_refused(fields, message):
     with pytest.raises(InputError, match=message):
         only_case("a.json", json.dumps({"input": "hi", **fields}))
+
+
+def test_one_input_with_other_assertions_is_another_case():
+    rows = "q,__expected\nhi,contains:a\nhi,contains:b\n"
+    first, second = read_cases("a.csv", rows.encode(), {})
+    assert first.id == only_case("a.csv", "q,__expected\nhi,contains:a\n").id
+    assert second.id.startswith(f"{first.id}-")
+
+
+def test_a_test_without_assertions_only_needs_an_answer(empty):
+    tests = [{"id": name, "vars": {"say": say}} for name, say in [("a", "hi"), ("b", " "), ("c", None)]]
+    empty.commit({**code("answer = lambda given: given['say']"), "evals/cases/a.jsonl": tests})
+    assert [each["passed"] for each in empty.results().values()] == [True, False, False]
+    empty.commit({"evals/cases/a.jsonl": [{"vars": {"say": "hi"}, "assertions": [{"type": "is-json"}]}]})
+    assert "`expected` is missing" in empty.cli("run").complaint
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [("critcal", "critical"), ("asert", "assert"), ("scroer", "scorer"), ("treshold", "threshold")],
+)
+def test_a_misspelt_key_that_would_change_a_verdict_is_an_error(key, meant):
+    with pytest.raises(InputError, match=f"`{key}` would be ignored.*`{meant}`"):
+        only_case("a.json", json.dumps({"input": "", key: True})).refuse_misspelt_keys()
+
+
+def test_a_misspelt_key_stops_a_run_and_ordinary_fields_do_not(empty):
+    case = {
+        "input": "a",
+        "expected": "a",
+        "score": 3,
+        "criteria": "x",
+        "asset": 1,
+        "expected_2": "b",
+        "critic": 1,
+    }
+    empty.commit({**code("answer = str"), "evals/cases/a.jsonl": [case]})
+    assert [each["passed"] for each in empty.results().values()] == [True]
+    empty.commit({"evals/cases/a.jsonl": [{**case, "critcal": True}]})
+    assert "Did you mean `critical`?" in empty.cli("run").complaint

@@ -102,6 +102,7 @@ def with_a_secret_in_the_trail(folder):
 
 SET_UPS = {
     "README.md": with_a_support_model,
+    "cases.md": with_a_support_model,
     "adopting.md": with_an_agent,
     "compare.md": with_an_agent,
     "improving.md": with_an_agent,

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selfrelease.blueprint.cases import Case
-from selfrelease.scoring.assertions import passes, problem_with
+from selfrelease.scoring.built_in import passes, problem_with
 from selfrelease.scoring.numbers import last_number
 
 SPELLINGS = {

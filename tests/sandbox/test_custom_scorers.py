@@ -27,10 +27,18 @@ def test_truth_values_and_matches_are_verdicts(score):
     assert outputs == dict.fromkeys(passing, True) | dict.fromkeys(failing, False)
 
 
+def test_numbers_and_mappings_are_scores(score):
+    assert [score(each).output for each in ("2", "scalar(0.3)", "{'a': 0.3, 'b': None}")] == [
+        2,
+        0.3,
+        {"a": 0.3, "b": False},
+    ]
+
+
 def test_anything_else_is_nonsense(score):
-    sources = ["'FAIL'", "''", "0.3", "2", "{'pass': False}", "[]", "float('nan')", "scalar(0.3)", "mock.ANY"]
+    sources = ["'FAIL'", "''", "{}", "{'pass': 'no'}", "[]", "float('nan')", "float('inf')", "mock.ANY"]
     assert {source: score(source).failure.kind for source in sources} == dict.fromkeys(sources, "nonsense")
-    assert score("'FAIL'").failure.message == "a scorer must return true or false, not 'FAIL'"
+    assert score("'FAIL'").failure.message.endswith("a number, or a mapping of those, not 'FAIL'")
 
 
 def test_a_scorer_that_raises_is_told_apart(score):

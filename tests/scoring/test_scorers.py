@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from selfrelease.blueprint.cases import Case
-from selfrelease.scoring.assertions import meets_assertions, passes, problem_with
+from selfrelease.scoring.built_in import passes, problem_with
+from tests.support.agents import code
+from tests.support.providers import Use, spelt
 
 
 def case_of(expected, **fields):
@@ -59,16 +61,6 @@ def test_the_built_in_scorers(scorer, output, expected, passed):
     assert passes(scorer, output, case_of(expected), spelt=False) is passed
 
 
-def asserting(kind, value=None):
-    return Case.from_row({"input": "", "assert": [{"type": kind, "value": value}]}, "here")
-
-
-@pytest.mark.parametrize("kind", ["is-json", "contains", "regex", "equals", "starts-with", "icontains-any"])
-def test_no_answer_meets_neither_an_assertion_nor_its_negation(kind):
-    cases = [asserting(kind, "null"), asserting(f"not-{kind}", "sorry")]
-    assert [meets_assertions(None, case) for case in cases] == [False, False]
-
-
 COMPOSED, DECOMPOSED = "Montr\u00e9al", "Montre\u0301al"
 
 
@@ -76,9 +68,6 @@ COMPOSED, DECOMPOSED = "Montr\u00e9al", "Montre\u0301al"
 def test_an_accent_is_the_same_however_it_is_encoded(output, expected):
     for scorer in ("exact", "contains", "icontains", "regex"):
         assert passes(scorer, output, case_of(expected), spelt=False)
-    for kind in ("equals", "contains", "icontains-all", "starts-with", "regex"):
-        assert meets_assertions(output, asserting(kind, expected))
-        assert not meets_assertions(output, asserting(f"not-{kind}", expected))
     for scorer in ("exact", "json"):
         assert passes(scorer, json.dumps({output: [output]}), case_of({expected: [expected]}), spelt=True)
     assert not passes("icontains", output, case_of("montre"), spelt=False)
@@ -87,11 +76,8 @@ def test_an_accent_is_the_same_however_it_is_encoded(output, expected):
 def test_a_regular_expression_that_backtracks_for_ever_runs_out_of_time_in_any_thread():
     pattern, output = r"^(a|aa|\w)+$", "a" * 80 + "!"
     with ThreadPoolExecutor() as pool:
-        scoring = [
-            pool.submit(passes, "regex", output, case_of(pattern), spelt=False, timeout=0.1),
-            pool.submit(meets_assertions, output, asserting("not-regex", pattern), 0.1),
-        ]
-    assert [type(each.exception()) for each in scoring] == [TimeoutError, TimeoutError]
+        scoring = pool.submit(passes, "regex", output, case_of(pattern), spelt=False, timeout=0.1)
+    assert isinstance(scoring.exception(), TimeoutError)
 
 
 def test_nested_repeats_on_a_sentence_end():
@@ -123,3 +109,58 @@ def test_a_custom_scorer_gets_the_whole_case_and_fails_it_by_raising(empty):
     results = empty.results()
     assert [result["passed"] for result in results.values()] == [False, True, False]
     assert "ZeroDivisionError" in results["0"]["remark"]
+
+
+def test_a_number_passes_at_its_threshold_and_a_mapping_if_all_of_it_does(empty):
+    returned = {
+        "half": (0.5, {}, True),
+        "less": (0.49, {}, False),
+        "of five": (4, {"threshold": "4"}, True),
+        "one of five": (1, {"threshold": 4}, False),
+        "true": (True, {"threshold": 4}, True),
+        "all": ({"tone": 0.9, "right": True}, {}, True),
+        "some": ({"tone": 0.2, "right": False, "short": 1}, {}, False),
+        "unclear": (1, {"threshold": "high"}, None),
+    }
+    cases = [
+        {"id": name, "function": "same", "args": [value], "scorer": "echo", **fields}
+        for name, (value, fields, _) in returned.items()
+    ]
+    scorers = "def echo(output, case, scale=1):\n    return output if scale == 1 else None\n"
+    empty.commit(
+        {"functions/same.py": "same = lambda n: n", "evals/cases/a.jsonl": cases, "evals/scorers.py": scorers}
+    )
+    results = empty.results()
+    assert [each["passed"] for each in results.values()] == [passed for *_, passed in returned.values()]
+    assert results["some"]["remark"] == "tone scored 0.2, under 0.5, right failed"
+
+
+def test_a_scorer_sees_the_trial_and_cannot_pass_on_tool_calls_that_were_not_seen(empty, model):
+    model.script = lambda request: (
+        "Sent."
+        if request.results or "tools" not in request.body
+        else spelt(request, Use("mail", {"to": "a"}))
+    )
+    source = """
+        def answer(with_tools):
+            if with_tools:
+                tools = [{"type": "function", "function": {"name": "mail"}}]
+                ask("Mail a", tools=tools)
+                result = {"role": "tool", "tool_call_id": "call_1", "content": "queued"}
+                return ask("", tools=tools, messages=[result])
+            return ask("Mail a")
+    """
+    scorers = """
+        def mailed(output, case, trial):
+            [call] = trial.tool_calls
+            assert (call.name, call["arguments"], call.result) == ("mail", {"to": "a"}, "queued")
+            assert [each["content"] for each in trial.messages] == [True, "Sent."]
+            return (trial.usage.tokens, trial.usage["calls"]) == (30, 2)
+        def quiet(output, case, trial):
+            return not trial.tool_calls
+        def cheap(output, case, trial):
+            return trial.usage.tokens == 15
+    """
+    cases = [{"id": each, "input": each == "mailed", "scorer": each} for each in ("mailed", "quiet", "cheap")]
+    empty.commit({**code(source), "evals/cases/a.jsonl": cases, "evals/scorers.py": scorers})
+    assert [each["passed"] for each in empty.results().values()] == [True, None, True]

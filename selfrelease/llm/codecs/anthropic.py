@@ -10,6 +10,7 @@ from selfrelease.llm.request import Request
 from selfrelease.sandbox.worker.reasoning import parts_of, text_of
 
 SMALLEST_CAP = 16
+_RUN_BY_THE_AGENT = ("custom", "bash_", "text_editor_", "computer_", "memory_")
 _FIELD_OF_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
@@ -28,6 +29,10 @@ class Messages(Codec):
         return request.with_body(
             {"model": self.model(request), "max_tokens": SMALLEST_CAP, "messages": messages}
         )
+
+    def _untraced(self, tool: Json) -> Iterable[str]:
+        kind = str(tool.get("type") or "custom")
+        return [] if kind.startswith(_RUN_BY_THE_AGENT) else [str(tool.get("name") or kind)]
 
     def _turns(self, body: Json) -> Iterator[Turn]:
         if body.get("system"):

@@ -15,6 +15,7 @@ from selfrelease.sandbox.worker.reasoning import split_reasoning
 Json = dict[str, Any]
 
 GREETING = "Reply with one word."
+ANY_TOOL = "*"
 END_OF_STREAM = {"type": "[DONE]"}
 
 
@@ -64,6 +65,26 @@ class Codec(abc.ABC):
         marked, content.text = split_reasoning(content.text)
         content.reasoning = "\n".join(filter(None, [content.reasoning, marked]))
         return content
+
+    def untraced_tools(self, body: Json) -> list[str]:
+        """The tools on offer whose calls `content` leaves out, such as a search that the provider runs."""
+        tools = body.get("tools")
+        offered = [each for each in (tools if isinstance(tools, list) else [tools]) if isinstance(each, dict)]
+        names = [name for tool in offered for name in self._untraced(tool)]
+        if any(body.get(field) for field in ("functions", "mcp_servers")) or any(
+            "mcp" in each for each in names
+        ):
+            return [ANY_TOOL]
+        return [*names, *(["web_search"] if "web_search_options" in body else [])]
+
+    def _untraced(self, tool: Json) -> Iterable[str]:
+        """The names that a check may know it by."""
+        kind = str(tool.get("type"))
+        if kind == "function":
+            return []
+        if kind in ("custom", "namespace"):
+            return [ANY_TOOL]
+        return [kind, kind.partition("_preview")[0], *filter(None, [tool.get("name")])]
 
     def continues(self, request: Request) -> bool:
         """Whether it builds on an earlier reply that the provider has kept."""

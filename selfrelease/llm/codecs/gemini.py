@@ -39,6 +39,10 @@ class GenerateContent(Codec):
     def smallest(self, request: Request) -> Request:
         return request.with_body({"contents": [{"role": "user", "parts": [{"text": GREETING}]}]})
 
+    def _untraced(self, tool: Json) -> Iterable[str]:
+        kinds = [key for key in tool if to_snake(key) != "function_declarations"]
+        return [*kinds, *map(to_snake, kinds)]
+
     def _turns(self, body: Json) -> Iterator[Turn]:
         if system := _field(body, "systemInstruction"):
             yield Turn("system", text_of(_listed(system["parts"])))

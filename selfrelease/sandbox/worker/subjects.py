@@ -56,9 +56,17 @@ def stand_in() -> Handler:
 
 
 def _callable(subject: Message) -> Handler:
+    return _calling(_target(subject))
+
+
+def _target(subject: Message) -> Any:
     target: Any = importlib.import_module(subject["module"])
     for name in subject["name"].split("."):
         target = getattr(target, name)
+    return target
+
+
+def _calling(target: Any) -> Handler:
     if getattr(getattr(target, "__code__", None), "co_flags", 0) & CO_COROUTINE:
         importlib.import_module("asyncio")  # once here, not once a case
 
@@ -123,14 +131,14 @@ def _install(subject: Message) -> Handler:
     return install.install
 
 
-def _of_the_scorers(name: str) -> Handler:
+def _of_the_scorers(name: str) -> Any:
     # First, so that no module of the blueprint's stands in for it.
     sys.path.insert(0, os.path.abspath("evals"))
-    return _callable({"module": "scorers", "name": name})
+    return _target({"module": "scorers", "name": name})
 
 
 def _mock(subject: Message) -> Handler:
-    mock = _of_the_scorers(subject["name"])
+    mock = _calling(_of_the_scorers(subject["name"]))
 
     def handle(job: Message) -> object:
         reply = mock(job)
@@ -140,27 +148,16 @@ def _mock(subject: Message) -> Handler:
 
 
 def _scorer(subject: Message) -> Handler:
-    score = _of_the_scorers(subject["name"])
+    from . import scorers
 
-    def handle(job: Message) -> object:
-        if not job:  # the host asks only whether it loads
-            return None
-        result = score(job)
-        if not _is_verdict(result):
-            raise CaseFailedError("nonsense", f"a scorer must return true or false, not {result!r}")
-        return bool(result)
-
-    return handle
+    scorer = _of_the_scorers(subject["name"])
+    return scorers.handler(scorer, _calling(scorer))
 
 
-def _is_verdict(result: Any) -> bool:
-    """Whether it is a truth value (0 and 1 count), None or a match of `re` or `regex`."""
-    kind = type(result)
-    if kind.__name__ == "Match" and kind.__module__.lstrip("_") in ("re", "regex"):
-        return True
-    if kind.__module__ == "numpy" and getattr(result, "shape", None) == ():
-        result = result.item()
-    return result is None or (isinstance(result, (int, float)) and result in (0, 1))
+def _assertion(subject: Message) -> Handler:
+    from . import assertion_code
+
+    return assertion_code.run
 
 
 _LOADERS = {
@@ -169,6 +166,7 @@ _LOADERS = {
     "agent": _agent,
     "server": servers.agent,
     "scorer": _scorer,
+    "assertion": _assertion,
     "mock": _mock,
     "imports": _imports,
     "install": _install,

@@ -1,0 +1,129 @@
+"""Checks the tool calls that a trace shows, and knows where it cannot show them all."""
+
+import contextlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+from selfrelease.blueprint.tool_checks import TOOL_CHECKS, ArgsMatch, StepCount, ToolSequence, ToolsUsed
+from selfrelease.core.text import as_json, clip, some_of
+from selfrelease.core.trace import ToolCall, Trace
+from selfrelease.llm.codecs import CODECS
+from selfrelease.llm.codecs.codec import ANY_TOOL
+from selfrelease.scoring.values import same_json
+
+TOOL_FIELDS = ("tools", "toolConfig")
+"""Where a request to a model API that has no codec would offer its tools."""
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """The tool calls of one trial."""
+
+    calls: list[ToolCall]
+    unseen: dict[str, str]
+    """The tools whose calls the trace would not show, each with the reason. ANY_TOOL stands for all."""
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        calls: list[ToolCall] = []
+        unseen, had_tools = {}, False
+        for call in trace:
+            request = call.request if isinstance(call.request, dict) else {}
+            if call.is_chat and not call.refusal:
+                calls += call.tool_calls
+                had_tools = had_tools or bool(call.tool_calls or request.get("tools"))
+                for name in CODECS[call.api].untraced_tools(request):
+                    which = "some tools that the model was offered" if name == ANY_TOOL else name
+                    unseen[name] = f"the trace does not show calls to {which}"
+            elif not call.is_to_a_model and "messages" in request and request.keys() & TOOL_FIELDS:
+                unseen[ANY_TOOL] = "tools were offered through an API that selfrelease cannot read"
+        if not had_tools:
+            unseen.setdefault(ANY_TOOL, "no model was offered a tool, so the trace cannot show tool calls")
+        return cls(calls, unseen)
+
+    def meets(self, kind: str, value: Any, *, negated: bool) -> bool | None:
+        """None where calls that were not seen could change the result."""
+        match TOOL_CHECKS[kind].model_validate(value):
+            case ToolsUsed(tools=tools):  # negated, it means that none of them is used
+                results = [self._is_in_range(each) for each in tools]
+                return False if negated in results else None if None in results else True
+            case StepCount() as wanted:
+                result = self._is_in_range(wanted)
+            case ArgsMatch() as wanted:
+                is_met = any(_has_arguments(each, wanted) for each in self._named(wanted.name))
+                result = is_met or (None if self._may_hide(wanted.name) else False)
+            case ToolSequence() as wanted:
+                result = self._has_sequence(wanted)
+        return None if result is None else result != negated
+
+    def describe(self) -> str:
+        spelt = (f"{each.name}({clip(as_json(arguments_of(each)), 120)})" for each in self.calls)
+        return f"called {some_of(spelt, 8) or 'no tool'}"
+
+    def _named(self, pattern: str) -> list[ToolCall]:
+        return [each for each in self.calls if _matches(each.name, pattern)]
+
+    def _may_hide(self, pattern: str) -> bool:
+        return any(name == ANY_TOOL or _matches(name, pattern) for name in self.unseen)
+
+    def _is_in_range(self, wanted: StepCount) -> bool | None:
+        count = len(self._named(wanted.name))
+        if wanted.max is not None and count > wanted.max:
+            return False
+        if wanted.max is None and count >= wanted.min:
+            return True
+        return None if self._may_hide(wanted.name) else count >= wanted.min
+
+    def _has_sequence(self, wanted: ToolSequence) -> bool | None:
+        patterns, names = [step.name for step in wanted.steps], [each.name for each in self.calls]
+        if wanted.mode == "exact":
+            return (
+                None if self.unseen else len(names) == len(patterns) and all(map(_matches, names, patterns))
+            )
+        rest = iter(names)
+        if all(any(_matches(name, pattern) for name in rest) for pattern in patterns):
+            return True
+        return None if any(map(self._may_hide, patterns)) else False
+
+
+def arguments_of(call: ToolCall) -> Any:
+    """As a JSON value, or as the model's text where that is no JSON."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(call.arguments or "{}")
+    return call.arguments
+
+
+def _matches(name: str, pattern: str) -> bool:
+    wildcards = re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")
+    return re.fullmatch(wildcards, name, re.IGNORECASE) is not None
+
+
+def _has_arguments(call: ToolCall, wanted: ArgsMatch) -> bool:
+    found, expected = _without(arguments_of(call), wanted.ignore), _without(wanted.args, wanted.ignore)
+    if isinstance(found, dict):
+        defaults = {
+            key for key, value in wanted.defaults.items() if key in found and same_json(found[key], value)
+        }
+        found = {key: value for key, value in found.items() if key not in defaults}
+    return same_json(found, expected) if wanted.mode == "exact" else _covers(found, expected)
+
+
+def _without(arguments: Any, ignored: list[str]) -> Any:
+    if not isinstance(arguments, dict):
+        return arguments
+
+    def is_ignored(key: str) -> bool:
+        return any(_matches(key, each) if re.search("[*?]", each) else key == each for each in ignored)
+
+    return {key: value for key, value in arguments.items() if not is_ignored(key)}
+
+
+def _covers(found: Any, expected: Any) -> bool:
+    """Whether they are equal, but for keys that only `found` has, at any depth."""
+    if isinstance(expected, list) and isinstance(found, list):
+        return len(found) == len(expected) and all(map(_covers, found, expected))
+    if isinstance(expected, dict) and isinstance(found, dict):
+        return all(key in found and _covers(found[key], each) for key, each in expected.items())
+    return same_json(found, expected)
