@@ -1,6 +1,7 @@
 """Reads a case's `assert` list, in promptfoo's spelling, and refuses what it cannot check as meant."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, NoReturn
 
 import regex
@@ -22,7 +23,8 @@ LISTS = ("contains-any", "contains-all", "icontains-any", "icontains-all")
 WITH_A_SCHEMA = ("is-json", "contains-json")
 ON_TEXT = ("equals", "contains", "icontains", "starts-with", "regex", "levenshtein", *LISTS, *WITH_A_SCHEMA)
 LANGUAGES = ("python", "javascript")
-NEGATABLE = (*ON_TEXT, *TOOL_CHECKS, *LANGUAGES)
+FOR_THE_CRITIC = (RUBRIC, "factuality")
+NEGATABLE = (*ON_TEXT, *TOOL_CHECKS, *LANGUAGES, *FOR_THE_CRITIC)
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _NOT_IN_CONTEXT = re.compile(
@@ -48,11 +50,16 @@ def read_assertions(listed: object, variables: dict[str, Any], origin: str) -> l
 
 
 def carries_code(fields: dict[str, Any]) -> bool:
-    """For the fields of a case or of a set."""
-    return any(
-        "transform" in each or each["type"].removeprefix("not-") in LANGUAGES or carries_code(each)
-        for each in fields.get("assert") or []
-    )
+    return any("transform" in each or kind_of(each) in LANGUAGES for each in _within(fields))
+
+
+def needs_the_critic(fields: dict[str, Any]) -> bool:
+    return any(kind_of(each) in FOR_THE_CRITIC for each in _within(fields))
+
+
+def kind_of(assertion: Assertion) -> str:
+    """Its type without `not-`."""
+    return str(assertion["type"]).removeprefix("not-")
 
 
 def amounts_in(fields: dict[str, Any], origin: str) -> dict[str, float]:
@@ -72,18 +79,25 @@ def refuse(origin: str, feature: str) -> NoReturn:
     raise InputError(f"{origin}: promptfoo's {feature} is not supported", "Write the case out without it.")
 
 
+def _within(fields: dict[str, Any]) -> Iterator[Assertion]:
+    """The assertions of a case or a set, at any depth."""
+    for each in fields.get("assert") or []:
+        yield each
+        yield from _within(each)
+
+
 def _read(written: Any, variables: dict[str, Any], origin: str) -> Assertion:
     kind = str(written.get("type") if isinstance(written, dict) else written)
     base = kind.removeprefix("not-")
-    if not isinstance(written, dict) or (kind not in (RUBRIC, SET) and base not in NEGATABLE):
+    if not isinstance(written, dict) or (kind != SET and base not in NEGATABLE):
         raise InputError(
             f"{origin}: the assertion `{kind[:60]}` is not supported",
-            f"Use one of {', '.join([*NEGATABLE, RUBRIC, SET])}, or a scorer in evals/scorers.py.",
+            f"Use one of {', '.join([*NEGATABLE, SET])}, or a scorer in evals/scorers.py.",
         )
     refuse_misspelt(written, ("value", "threshold", "weight", "transform"), origin)
     assertion: Assertion = {"type": kind, **amounts_in(written, origin)}
     if written.get("transform"):
-        if base not in (*ON_TEXT, *LANGUAGES):
+        if base in (*TOOL_CHECKS, SET):
             refuse(origin, f"`transform` on `{kind}`")
         assertion["transform"] = _code(written["transform"], f"{origin}: `transform`")
     if base in LANGUAGES and written.get("config"):
@@ -99,8 +113,6 @@ def _read(written: Any, variables: dict[str, Any], origin: str) -> Assertion:
 def _members(listed: object, variables: dict[str, Any], origin: str) -> list[Assertion]:
     if not (members := read_assertions(listed or [], variables, origin)):
         raise InputError(f"{origin}: `{SET}` is empty", "Give it an `assert` list.")
-    if any(each["type"] == RUBRIC for each in members):
-        refuse(origin, f"`{RUBRIC}` in an `{SET}`")
     return members
 
 

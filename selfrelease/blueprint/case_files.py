@@ -74,7 +74,7 @@ def read_cases(name: str, content: bytes, columns: Mapping[str, str]) -> Iterato
             row = peer_cases.as_ours(_from_cells(row, origin) if is_table else row, columns, origin)
         case = Case.from_row(row, origin, from_cells=is_table)
         if case.id in ids and "assert" in case.fields and not has_an_id:  # one input, with other assertions
-            checks = key_of(case.fields["assert"], case.fields.get("rubric"))
+            checks = key_of(case.fields["assert"])
             case = Case.from_row({**row, "id": f"{case.id}-{checks[:6]}"}, origin, from_cells=is_table)
         ids.add(case.id)
         yield case

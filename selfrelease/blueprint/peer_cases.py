@@ -4,7 +4,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from selfrelease.blueprint.assertions import NEGATABLE, RUBRIC, Assertion, amounts_in, read_assertions, refuse
+from selfrelease.blueprint.assertions import (
+    NEGATABLE,
+    RUBRIC,
+    Assertion,
+    amounts_in,
+    needs_the_critic,
+    read_assertions,
+    refuse,
+)
 from selfrelease.blueprint.layout import slug_of
 from selfrelease.blueprint.tables import plain
 from selfrelease.core.errors import InputError
@@ -15,7 +23,7 @@ EXPECTED = "__expected"
 UNSUPPORTED_KEYS = ("options", "provider", "providers", "prompts", "assertScoringFunction", "providerOutput")
 OTHER_ASSERTIONS = """
     agent-rubric answer-relevance bleu classifier contains-html contains-sql contains-xml context-faithfulness
-    context-recall context-relevance conversation-relevance cost factuality finish-reason g-eval gleu
+    context-recall context-relevance conversation-relevance cost finish-reason g-eval gleu
     guardrails is-html is-refusal is-sql is-valid-function-call is-valid-openai-function-call
     is-valid-openai-tools-call is-xml latency meteor model-graded-closedqa
     model-graded-factuality moderation perplexity perplexity-score pi rouge-l rouge-n rouge-s ruby
@@ -26,7 +34,7 @@ OTHER_ASSERTIONS = """
 _OF_A_BARE_TEST = {"id", "input", "vars", "assert", "description", "metadata", "tags", "critical", "author"}
 _ALIASES = {"grade": RUBRIC, "fn": "javascript", "eval": "javascript"}
 _TYPED_CELL = re.compile(
-    rf"((?:not-)?(?:{'|'.join([*NEGATABLE, RUBRIC, *OTHER_ASSERTIONS])})|(?:{'|'.join(_ALIASES)})(?=:))"
+    rf"((?:not-)?(?:{'|'.join([*NEGATABLE, *OTHER_ASSERTIONS])})|(?:{'|'.join(_ALIASES)})(?=:))"
     r"(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?",
     re.DOTALL,
 )
@@ -119,20 +127,10 @@ def _scoring(row: dict[str, Any], assertions: list[Assertion], origin: str) -> d
     """The fields that make a case's assertions count beside its own `scorer`, `expected` and `rubric`."""
     if row.get("raises"):
         raise InputError(f"{origin}: a case has both `assert` and `raises`", "Keep one.")
-    fields: dict[str, Any] = {"assert": [each for each in assertions if each["type"] != RUBRIC]}
-    fields |= amounts_in({"threshold": row.get("threshold")}, origin)
-    rubrics = [as_text(each["value"]) for each in assertions if each["type"] == RUBRIC]
-    is_weighed = "threshold" in fields or any(each.get("weight") == 0 for each in assertions)
-    if rubrics and is_weighed:
-        refuse(origin, f"`threshold` or `weight: 0` in a test with `{RUBRIC}`")
+    fields = {"assert": assertions, **amounts_in({"threshold": row.get("threshold")}, origin)}
     scorer = as_text(row.get("scorer") or "").strip().lower()
-    has_own_judge = scorer not in ("", "assert") or "expected" in row
-    if rubrics and has_own_judge and scorer != "critic":
-        raise InputError(
-            f"{origin}: `{RUBRIC}` needs the critic, but `scorer` or `expected` needs another scorer",
-            "Set `scorer: critic`, and write what must hold exactly as an assertion, such as `equals`.",
-        )
-    if rubrics:
-        own = [as_text(row["rubric"])] if row.get("rubric") else []
-        return fields | {"scorer": "critic", "rubric": " Also: ".join(own + rubrics)}
-    return fields if has_own_judge else fields | {"scorer": "critic" if row.get("rubric") else "assert"}
+    leaves_it_to_assertions = scorer in ("", "assert") or (scorer == "critic" and needs_the_critic(fields))
+    if leaves_it_to_assertions and "expected" not in row:
+        has_a_baseline = scorer == "critic" and "recorded_answer" in row
+        fields["scorer"] = "critic" if row.get("rubric") or has_a_baseline else "assert"
+    return fields

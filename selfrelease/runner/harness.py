@@ -30,7 +30,7 @@ from selfrelease.runner.subjects import by_subject
 from selfrelease.runner.variables import SandboxVariables
 from selfrelease.sandbox.worker.wire import Message
 from selfrelease.scoring.critic import Critic
-from selfrelease.scoring.scorer import CRITIC, Scorer
+from selfrelease.scoring.scorer import Scorer
 
 
 class Harness:
@@ -128,7 +128,7 @@ class Harness:
         return any(runner.calls_models for runner in runners) or self.uses_critic(cases)
 
     def uses_critic(self, cases: Sequence[Case]) -> bool:
-        return CRITIC in map(self.scorer.scorer_of, cases)
+        return any(map(self.scorer.uses_critic, cases))
 
     def require_scored(self, trials: Sequence[Trial]) -> None:
         if faults := [trial.fault for trial in trials if trial.fault]:

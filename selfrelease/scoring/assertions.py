@@ -5,13 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from selfrelease.blueprint.assertions import LANGUAGES, SET, Assertion
+from selfrelease.blueprint.assertions import (
+    FOR_THE_CRITIC,
+    LANGUAGES,
+    SET,
+    Assertion,
+    kind_of,
+    needs_the_critic,
+)
 from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.tool_checks import TOOL_CHECKS
 from selfrelease.core.text import as_json
 from selfrelease.core.trial import Trial
 from selfrelease.scoring import text_checks
 from selfrelease.scoring.code_checks import CodeChecks, CodeRaisedError
+from selfrelease.scoring.rubric_checks import RubricChecks
 from selfrelease.scoring.tool_calls import ToolUse
 
 
@@ -25,11 +33,11 @@ class Grade(NamedTuple):
     """Where it did not pass, what the answer alone does not tell."""
 
 
-def grade(case: Case, trial: Trial, code: CodeChecks, timeout: float) -> Grade:
-    """Raises TimeoutError once the checks have taken `timeout` seconds in all."""
+def grade(case: Case, trial: Trial, code: CodeChecks, rubrics: RubricChecks, timeout: float) -> Grade:
+    """Raises TimeoutError once a check on text has taken `timeout` seconds."""
     if not case.fields.get("assert"):
         return Grade(True, 1, 1)
-    return _Grader(trial, code, time.monotonic() + timeout).of_set(case.fields)
+    return _Grader(trial, code, rubrics, timeout).of_set(case.fields, weighed=False)
 
 
 def problem_with(fields: Assertion) -> str | None:
@@ -61,11 +69,18 @@ def describe(fields: Assertion) -> Iterator[str]:
 class _Grader:
     trial: Trial
     code: CodeChecks
-    deadline: float
+    rubrics: RubricChecks
+    timeout: float
 
-    def of_set(self, fields: Assertion) -> Grade:
-        graded = [(_weight_of(each), self._of(each)) for each in fields["assert"] if _counts(each)]
-        total = sum(weight for weight, _ in graded)
+    def of_set(self, fields: Assertion, *, weighed: bool) -> Grade:
+        """It is `weighed` where a threshold above it needs its score."""
+        weighed, graded = weighed or "threshold" in fields, list[tuple[float, Grade]]()
+        members = list(filter(_counts, fields["assert"]))
+        for each in members if weighed else sorted(members, key=_costs_a_call):
+            if not weighed and _costs_a_call(each) and any(found.passed is False for _, found in graded):
+                break
+            graded.append((_weight_of(each), self._of(each, weighed)))
+        total = sum(map(_weight_of, members))
         lowest = sum(each.lowest * weight for weight, each in graded) / total
         highest = sum(each.highest * weight for weight, each in graded) / total
         if (threshold := fields.get("threshold")) is None:
@@ -78,16 +93,16 @@ class _Grader:
             remarks.append(f"scored {highest:.3g}, under {threshold:g}")
         return Grade(passed, lowest, highest, "; ".join(dict.fromkeys(filter(None, remarks))))
 
-    def _of(self, assertion: Assertion) -> Grade:
-        kind, negated = assertion["type"].removeprefix("not-"), assertion["type"].startswith("not-")
+    def _of(self, assertion: Assertion, weighed: bool) -> Grade:
+        kind, negated = kind_of(assertion), assertion["type"].startswith("not-")
         if kind == SET:
-            return self.of_set(assertion)
+            return self.of_set(assertion, weighed=weighed)
         if kind in TOOL_CHECKS:
             return self._of_tool_calls(kind, assertion, negated)
         if self.trial.output is None:
             return Grade(False, 0, 0)
         try:
-            return self._of_answer(kind, assertion, negated)
+            return self._of_answer(kind, assertion, negated, weighed)
         except CodeRaisedError as error:
             return Grade(False, 0, 0, f"an assertion's code failed: {error}")
 
@@ -97,17 +112,25 @@ class _Grader:
             return Grade(None, 0, 1, "; ".join(use.unseen.values()))
         return Grade(passed, passed, passed, "" if passed else use.describe())
 
-    def _of_answer(self, kind: str, assertion: Assertion, negated: bool) -> Grade:
+    def _of_answer(self, kind: str, assertion: Assertion, negated: bool, weighed: bool) -> Grade:
         output = self.trial.output
         if "transform" in assertion:
             output = self.code.transformed(assertion, output)
         if kind in LANGUAGES:
             holds, score, reason = self.code.judge(kind, assertion, output)
+        elif kind in FOR_THE_CRITIC:
+            holds, score, reason = self.rubrics.judge(kind, assertion, output, weighed=weighed)
+            score = 1 - score if negated and score is not None else score
         else:
-            holds, score, reason = text_checks.holds(kind, assertion, output, self.deadline), None, ""
+            deadline = time.monotonic() + self.timeout
+            holds, score, reason = text_checks.holds(kind, assertion, output, deadline), None, ""
         passed = holds != negated
         score = passed if score is None else score
         return Grade(passed, score, score, "" if passed else reason)
+
+
+def _costs_a_call(assertion: Assertion) -> bool:
+    return needs_the_critic({"assert": [assertion]})
 
 
 def _counts(assertion: Assertion) -> bool:

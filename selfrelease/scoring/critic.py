@@ -39,6 +39,7 @@ class CriticInput:
     """A scorer's result, where there is one already."""
     recorded: str | None = None
     """What an earlier version answered, which nobody has vouched for."""
+    wants_a_score: bool = False
 
     @classmethod
     def of(cls, case: Case, trial: Trial, rubric: str | None) -> "CriticInput":
@@ -60,16 +61,27 @@ class Finding(Shape):
     symptom: str
 
 
+class ScoredFinding(Finding):
+    score: float = Field(strict=True, ge=0, le=1)
+
+
 class Critic:
     def __init__(self, engine: Engine, replay: Replay, scrubber: Scrubber) -> None:
         self.engine, self._replay, self._scrubber = engine, replay, scrubber
 
     def score(self, seen: CriticInput, case: str, sample: Sample) -> Score:
-        """Each sample is judged anew. Its two sides share a judgment only where they did the same."""
+        finding, is_stale = self.finding(seen, case, sample)
+        return Score(
+            "critic", finding.passed, f"critic: {finding.description}", stale=is_stale, by_model=True
+        )
+
+    def finding(self, seen: CriticInput, case: str, sample: Sample) -> tuple[Finding, bool]:
+        """With whether it is from before this gate.
+
+        Each sample is judged anew. Its two sides share a judgment only where they did the same.
+        """
         stored = self._replay.fetch(sample, case, self._key(seen), lambda: self._ask(seen, ()))
-        finding = Finding.model_validate_json(stored.body)
-        remark = f"critic: {finding.description}"
-        return Score("critic", finding.passed, remark, stale=stored.is_stale_for(sample), by_model=True)
+        return _shape_for(seen).model_validate_json(stored.body), stored.is_stale_for(sample)
 
     def label(self, failed: CriticInput, known_symptoms: Sequence[str]) -> Finding:
         key = self._key(failed)
@@ -84,7 +96,7 @@ class Critic:
     def _ask(self, seen: CriticInput, known_symptoms: Sequence[str]) -> StoredReply:
         messages = self._prompt(seen, known_symptoms)
         try:
-            finding = self.engine.ask_for("critic", messages, Finding)
+            finding = self.engine.ask_for("critic", messages, _shape_for(seen))
         except UnusableReplyError as error:
             raise NoFindingError(
                 str(error), "Run the same command again, or give the critic another model."
@@ -102,6 +114,10 @@ class Critic:
         engine = self.engine
         model = engine.provider("critic").endpoint.url, engine.model("critic"), engine.parameters("critic")
         return key_of("critic", model, self._prompt(seen, ()))
+
+
+def _shape_for(seen: CriticInput) -> type[Finding]:
+    return ScoredFinding if seen.wants_a_score else Finding
 
 
 def _steps(trial: Trial) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from selfrelease.blueprint import layout
+from selfrelease.blueprint.assertions import needs_the_critic
 from selfrelease.blueprint.blueprint import Blueprint
 from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.peer_cases import is_a_bare_test
@@ -17,6 +18,7 @@ from selfrelease.scoring import assertions, built_in
 from selfrelease.scoring.code_checks import CodeChecks
 from selfrelease.scoring.critic import Critic, CriticInput, NoFindingError
 from selfrelease.scoring.numbers import sole_number
+from selfrelease.scoring.rubric_checks import RubricChecks
 from selfrelease.scoring.trial_facts import facts_of
 
 CRITIC = "critic"
@@ -67,6 +69,8 @@ class Scorer:
                 raise InputError(f"{case.origin}: {problem}", "Mend it.")
             if case.test_file or case.fields.get("raises"):
                 continue
+            if self.uses_critic(case):
+                self._critic.engine.model("critic")
             if scorer in built_in.SCORERS:
                 problems = (built_in.problem_with(scorer, each) for each in built_in.alternatives(case))
                 if problem := next(filter(None, problems), None):
@@ -75,7 +79,6 @@ class Scorer:
                         f"Mend it, or give the case a `scorer` other than {scorer}.",
                     )
             elif scorer == CRITIC:
-                self._critic.engine.model("critic")
                 if not (self.rubric_of(case) or case.fields.keys() & {"expected", "recorded_answer"}):
                     raise InputError(f"{case.origin}: the critic has nothing to judge by", "Add a `rubric`.")
             else:
@@ -96,6 +99,9 @@ class Scorer:
         if name.lower() == "exact" and is_a_bare_test(case.fields) and "expected" not in settings.columns:
             return "assert"
         return name.lower() if name.lower() in (*built_in.SCORERS, CRITIC) else name
+
+    def uses_critic(self, case: Case) -> bool:
+        return self.scorer_of(case) == CRITIC or needs_the_critic(case.fields)
 
     def rubric_of(self, case: Case) -> str | None:
         return case.fields.get("rubric") or self._evals.settings.rubric
@@ -138,14 +144,17 @@ class Scorer:
         code = CodeChecks(
             case, lambda job: self._judged("an assertion's code", {"kind": "assertion"}, case, job, sample)
         )
-        grade = assertions.grade(case, trial, code, self._evals.settings.timeout)
+        rubrics = RubricChecks(self._critic, case, trial, sample)
+        grade = assertions.grade(case, trial, code, rubrics, self._evals.settings.timeout)
         asserted = _resting_on(code.runs, "assert", grade.passed is not False, grade.remark)
+        if rubrics.was_asked:
+            asserted = replace(asserted, stale=asserted.stale or rubrics.is_stale, by_model=True)
         if not asserted.passed:
             return [asserted]
         score = self._by_scorer(scorer, case, trial, sample, spelt)
         if score.passed and grade.passed is None:
             raise _UnscoredError(Fault("scorer", f"its tool calls cannot be checked: {grade.remark}"))
-        return [asserted, score] if code.runs else [score]
+        return [asserted, score] if code.runs or rubrics.was_asked else [score]
 
     def _by_scorer(self, scorer: str, case: Case, trial: Trial, sample: Sample, spelt: bool) -> Score:
         if scorer in built_in.SCORERS:

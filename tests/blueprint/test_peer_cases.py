@@ -67,11 +67,6 @@ def test_the_default_test_of_a_promptfoo_configuration_counts():
         ("a.csv", "a,__expected,__prefix\n1,x,y", "__prefix"),
         ("a.yaml", "- {vars: {a: 1}, assert: [{type: equals, value: x}, {type: cost}]}", "cost"),
         ("a.csv", "a,__expected\n1,file://check.js", "file"),
-        (
-            "a.yaml",
-            "- {vars: {a: 1}, threshold: 0.5, assert: [{type: llm-rubric, value: Kind}]}",
-            "threshold",
-        ),
         ("a.yaml", "- {vars: {a: 1}, options: {transform: x}}", "options"),
         ("a.yaml", "- {vars: {a: 'file://a.txt'}}", "file://"),
     ],
@@ -125,10 +120,10 @@ def test_an_assertion_counts_beside_whatever_else_judges_the_case(empty, fields)
     assert [name for name, result in empty.results().items() if result["passed"]] == ["right"]
 
 
-@pytest.mark.parametrize(("assertions", "rubric"), [(HOLDS, "Brief."), (KIND, "Brief. Also: Kind.")])
-def test_a_cases_own_rubric_goes_to_the_critic_beside_its_assertions(assertions, rubric):
+@pytest.mark.parametrize("assertions", [HOLDS, KIND])
+def test_a_cases_own_rubric_goes_to_the_critic_beside_its_assertions(assertions):
     case = only_case("a.json", json.dumps({"input": "hi", "rubric": "Brief.", **assertions}))
-    assert (case.fields["scorer"], case.fields["rubric"]) == ("critic", rubric)
+    assert (case.fields["scorer"], case.fields["rubric"]) == ("critic", "Brief.")
 
 
 def test_a_rubric_that_the_scorer_of_expected_would_ignore_is_refused():
@@ -136,17 +131,9 @@ def test_a_rubric_that_the_scorer_of_expected_would_ignore_is_refused():
     assert "`rubric`" in problem_with("exact", case)
 
 
-@pytest.mark.parametrize(
-    ("fields", "message"),
-    [
-        ({"expected": "a", **KIND}, "scorer: critic"),
-        ({"scorer": "mine", **KIND}, "scorer: critic"),
-        ({"raises": "KeyError", **HOLDS}, "both `assert` and `raises`"),
-    ],
-)
-def test_a_case_that_needs_two_scorers_is_refused(fields, message):
-    with pytest.raises(InputError, match=message):
-        only_case("a.json", json.dumps({"input": "hi", **fields}))
+def test_a_case_that_must_raise_takes_no_assertions():
+    with pytest.raises(InputError, match="both `assert` and `raises`"):
+        only_case("a.json", json.dumps({"input": "hi", "raises": "KeyError", **HOLDS}))
 
 
 def test_one_input_with_other_assertions_is_another_case():

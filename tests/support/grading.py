@@ -1,4 +1,4 @@
-"""Grades an answer or a trace by assertions that carry no code."""
+"""Grades an answer or a trace by assertions that need neither the sandbox nor the critic."""
 
 import json
 
@@ -13,7 +13,7 @@ def case_with(*assertions, **fields):
 
 
 def graded(case, output, trace=(), timeout=30):
-    return grade(case, Trial(case.id, output=output, trace=tuple(trace)), None, timeout)
+    return grade(case, Trial(case.id, output=output, trace=tuple(trace)), None, None, timeout)
 
 
 def has(text, **more):
