@@ -62,7 +62,7 @@ def read_cases(name: str, content: bytes, columns: Mapping[str, str]) -> Iterato
     ours = {field: field for field in FIELDS if field not in columns}
     ours |= {plain(theirs): field for field, theirs in columns.items()}
     is_table = PurePosixPath(name).suffix.lower() in TABLES
-    ids: set[str] = set()
+    first_checks: dict[str, Any] = {}
     for line, row in read_rows(name, content, input_columns(columns)):
         origin = f"{name}:{line}"
         has_an_id = False
@@ -73,10 +73,11 @@ def read_cases(name: str, content: bytes, columns: Mapping[str, str]) -> Iterato
             has_an_id = bool(row.get("id"))
             row = peer_cases.as_ours(_from_cells(row, origin) if is_table else row, columns, origin)
         case = Case.from_row(row, origin, from_cells=is_table)
-        if case.id in ids and "assert" in case.fields and not has_an_id:  # one input, with other assertions
-            checks = key_of(case.fields["assert"])
-            case = Case.from_row({**row, "id": f"{case.id}-{checks[:6]}"}, origin, from_cells=is_table)
-        ids.add(case.id)
+        checks = case.fields.get("assert")
+        if first_checks.setdefault(case.id, checks) != checks and not has_an_id:  # one input, two tests
+            case = Case.from_row(
+                {**row, "id": f"{case.id}-{key_of(checks)[:6]}"}, origin, from_cells=is_table
+            )
         yield case
 
 

@@ -94,9 +94,8 @@ def from_promptfoo_cells(cells: dict[str, str], origin: str) -> dict[str, Any]:
 
 def _assertion_in(cell: str) -> Assertion:
     typed = _TYPED_CELL.fullmatch(cell)
-    if typed is None or (
-        cell.isalpha() and cell not in ("moderation", "guardrails")
-    ):  # such as the label `cost`
+    is_a_label = cell.isalpha() and cell not in ("moderation", "guardrails")  # such as `cost`
+    if typed is None or is_a_label:
         return {"type": "equals", "value": cell}
     kind, threshold, value = typed.groups()
     if kind.endswith("levenshtein"):

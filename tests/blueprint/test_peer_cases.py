@@ -137,10 +137,11 @@ def test_a_case_that_must_raise_takes_no_assertions():
 
 
 def test_one_input_with_other_assertions_is_another_case():
-    rows = "q,__expected\nhi,contains:a\nhi,contains:b\n"
-    first, second = read_cases("a.csv", rows.encode(), {})
+    rows = "q,__expected\nhi,contains:a\nhi,contains:b\nhi,contains:a\n"
+    first, second, repeated = read_cases("a.csv", rows.encode(), {})
     assert first.id == only_case("a.csv", "q,__expected\nhi,contains:a\n").id
     assert second.id.startswith(f"{first.id}-")
+    assert repeated.id == first.id
 
 
 def test_a_test_without_assertions_only_needs_an_answer(empty):
