@@ -128,6 +128,9 @@ def _value(base: str, written: Any, variables: dict[str, Any], place: str) -> An
         raise InputError(f"{place} has an empty value", "Give it one.")
     if isinstance(value, str) and (base in WITH_A_SCHEMA or (base in TOOL_CHECKS and value[0] in "[{")):
         value = load_yaml(place, value.encode()).value  # as in a table's cell
+    if isinstance(value, str) and base in ("trajectory:tool-used", "trajectory:tool-sequence"):
+        names = _items_in(value, place)
+        value = names[0] if len(names) == 1 and base == "trajectory:tool-used" else names
     if base in LANGUAGES:
         return _code(value, place)
     if base in TOOL_CHECKS:
@@ -185,7 +188,8 @@ def _filled_throughout(value: Any, variables: dict[str, Any], place: str) -> Any
 def _filled(value: Any, variables: dict[str, Any], place: str) -> Any:
     if not isinstance(value, str):
         return value
-    unknown = [name for name in _VARIABLE.findall(value) if name not in variables]
-    if unknown or value.startswith("file://") or re.search(r"\{[{%]", _VARIABLE.sub("", value)):
+    if unknown := [name for name in _VARIABLE.findall(value) if name not in variables]:
+        raise InputError(f"{place} uses the variable `{unknown[0]}`, which is not set", "Add it to `vars`.")
+    if value.startswith("file://") or re.search(r"\{[{%]", _VARIABLE.sub("", value)):
         refuse(place, f"template or file in {value[:60]!r}")
     return _VARIABLE.sub(lambda found: as_text(variables[found[1]]), value)

@@ -135,6 +135,9 @@ class Case:
     def refuse_misspelt_keys(self) -> None:
         """Not on reading, since the cases of earlier versions must still open."""
         refuse_misspelt(self.fields, DECIDING_FIELDS, self.origin)
+        match self.fields.get("assertions"):
+            case [{"type": _}, *_] if "assert" not in self.fields:
+                raise InputError(f"{self.origin}: the key `assertions` would be ignored", "Name it `assert`.")
 
     def describe_input(self) -> str:
         if self.test_file:

@@ -13,9 +13,15 @@ def refuse_misspelt(keys: Collection[str], known: Collection[str], origin: str) 
     for key in keys:
         if key in known or key.lower() in ORDINARY_WORDS or key[-1:].isdigit():
             continue
-        absent = [name for name in known if name not in keys and abs(len(name) - len(key)) <= 1]
-        if meant := difflib.get_close_matches(key.lower(), absent, n=1, cutoff=0.8):
+        if meant := meant_by(key, [name for name in known if name not in keys]):
             raise InputError(
                 f"{origin}: the key `{key}` would be ignored",
-                f"Did you mean `{meant[0]}`? If it is a field of your own, give it another name.",
+                f"Did you mean `{meant}`? If it is a field of your own, give it another name.",
             )
+
+
+def meant_by(word: str, known: Collection[str]) -> str | None:
+    alike = {name.lower(): name for name in known if abs(len(name) - len(word)) <= 1}
+    return next(
+        (alike[each] for each in difflib.get_close_matches(word.lower(), alike, n=1, cutoff=0.8)), None
+    )

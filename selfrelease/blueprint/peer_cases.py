@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from selfrelease.blueprint.assertions import (
+    LANGUAGES,
     NEGATABLE,
     RUBRIC,
     Assertion,
@@ -14,13 +15,22 @@ from selfrelease.blueprint.assertions import (
     refuse,
 )
 from selfrelease.blueprint.layout import slug_of
+from selfrelease.blueprint.misspellings import meant_by, refuse_misspelt
 from selfrelease.blueprint.tables import plain
 from selfrelease.core.errors import InputError
 from selfrelease.core.keys import key_of
 from selfrelease.core.text import as_text
 
 EXPECTED = "__expected"
-UNSUPPORTED_KEYS = ("options", "provider", "providers", "prompts", "assertScoringFunction", "providerOutput")
+UNSUPPORTED_KEYS = (
+    "options",
+    "provider",
+    "providers",
+    "prompts",
+    "assertScoringFunction",
+    "providerOutput",
+    "transform",
+)
 OTHER_ASSERTIONS = """
     agent-rubric answer-relevance bleu classifier contains-html contains-sql contains-xml context-faithfulness
     context-recall context-relevance conversation-relevance cost finish-reason g-eval gleu
@@ -32,6 +42,9 @@ OTHER_ASSERTIONS = """
 """.split()  # noqa: SIM905
 """promptfoo's types that we lack. A cell that starts with one is refused, and any other is plain text."""
 _OF_A_BARE_TEST = {"id", "input", "vars", "assert", "description", "metadata", "tags", "critical", "author"}
+_UNLIKE_PROSE = [
+    f"{prefix}{kind}" for prefix in ("", "not-") for kind in NEGATABLE if prefix or kind not in LANGUAGES
+]
 _ALIASES = {"grade": RUBRIC, "fn": "javascript", "eval": "javascript"}
 _TYPED_CELL = re.compile(
     rf"((?:not-)?(?:{'|'.join([*NEGATABLE, *OTHER_ASSERTIONS])})|(?:{'|'.join(_ALIASES)})(?=:))"
@@ -61,6 +74,9 @@ def is_a_bare_test(fields: Mapping[str, Any]) -> bool:
 def with_defaults(row: Any, config: dict[str, Any], name: str) -> Any:
     """A test of a promptfoo configuration, with what its `defaultTest` gives to all."""
     defaults = config.get("defaultTest") or {}
+    refuse_misspelt(config, ["defaultTest"], name)
+    if isinstance(defaults, dict):
+        refuse_misspelt(defaults, ["assert", "threshold"], name)
     if config.get("scenarios"):
         refuse(name, "`scenarios`")
     if not defaults or not isinstance(row, dict):
@@ -77,6 +93,10 @@ def from_promptfoo_cells(cells: dict[str, str], origin: str) -> dict[str, Any]:
     row: dict[str, Any] = {"vars": {}, "assert": []}
     for column, cell in cells.items():
         name = plain(column)
+        if re.fullmatch(r"_(expected\d*|threshold)", name):
+            raise InputError(
+                f"{origin}: the column `{column}` would be an input", "Start it with two underscores."
+            )
         if not name.startswith("__"):
             row["vars"][column] = cell
         elif not cell.strip() or name.startswith(("__metadata", "__metric")):
@@ -86,15 +106,21 @@ def from_promptfoo_cells(cells: dict[str, str], origin: str) -> dict[str, Any]:
         elif name == "__threshold":
             row["threshold"] = cell.strip().replace(",", ".")  # a share has no thousands
         elif name.startswith(EXPECTED):
-            row["assert"].append(_assertion_in(cell.strip()))
+            row["assert"].append(_assertion_in(cell.strip(), origin))
         else:
             refuse(origin, f"column `{column}`")
     return row
 
 
-def _assertion_in(cell: str) -> Assertion:
+def _assertion_in(cell: str, origin: str) -> Assertion:
     typed = _TYPED_CELL.fullmatch(cell)
     is_a_label = cell.isalpha() and cell not in ("moderation", "guardrails")  # such as `cost`
+    word, colon, _ = cell.partition(":")
+    if typed is None and colon and (meant := meant_by(word.strip(), _UNLIKE_PROSE)):
+        raise InputError(
+            f"{origin}: `{word}` is no assertion",
+            f"Write `{meant}:`, or put `equals:` before an answer that starts so.",
+        )
     if typed is None or is_a_label:
         return {"type": "equals", "value": cell}
     kind, threshold, value = typed.groups()
@@ -118,8 +144,14 @@ def _from_promptfoo(row: dict[str, Any], columns: Mapping[str, str], origin: str
     case = {**subject, **{key: each for key, each in row.items() if (key, each) != ("threshold", None)}}
     if subject and row.get("description") and "id" not in row:
         case["id"] = f"{slug_of(str(row['description']))}-{key_of(case['input'], row['description'])[:6]}"
-    assertions = read_assertions(row.get("assert") or [], variables, origin)
+    assertions = read_assertions(
+        row.get("assert") or [], variables or _as_variables(row.get("input")), origin
+    )
     return case | _scoring(row, assertions, origin) if assertions else case
+
+
+def _as_variables(given: object) -> dict[str, Any]:
+    return given if isinstance(given, dict) else {}
 
 
 def _scoring(row: dict[str, Any], assertions: list[Assertion], origin: str) -> dict[str, Any]:

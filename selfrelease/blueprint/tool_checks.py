@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field, JsonValue, NonNegativeInt, model_valid
 
 from selfrelease.core.strict import Names, Strict
 
-Name = Annotated[str, Field(min_length=1, validation_alias=AliasChoices("name", "pattern"))]
+Name = Annotated[str, Field(pattern=r"^[^\s,;]+$", validation_alias=AliasChoices("name", "pattern"))]
 
 
 class Tool(Strict):

@@ -15,12 +15,15 @@ from selfrelease.blueprint.assertions import (
 )
 from selfrelease.blueprint.cases import Case
 from selfrelease.blueprint.tool_checks import TOOL_CHECKS
-from selfrelease.core.text import as_json
+from selfrelease.core.text import as_json, clip
 from selfrelease.core.trial import Trial
 from selfrelease.scoring import text_checks
 from selfrelease.scoring.code_checks import CodeChecks, CodeRaisedError
 from selfrelease.scoring.rubric_checks import RubricChecks
 from selfrelease.scoring.tool_calls import ToolUse
+
+ONE_TEXT = ("not-contains", "not-icontains", "starts-with", "not-starts-with", "not-regex", "not-levenshtein")
+"""With a list for its value, each of these would check something else than it seems to."""
 
 
 class Grade(NamedTuple):
@@ -46,6 +49,11 @@ def problem_with(fields: Assertion) -> str | None:
         return None
     if not any(map(_weight_of, members)):
         return "every assertion has `weight: 0`, so any answer would pass"
+    for each in members:
+        if each["type"] in ONE_TEXT and isinstance(each["value"], list):
+            return (
+                f"`{each['type']}` takes one text, not a list (for several, use `not-contains-any` or a set)"
+            )
     if not 0 < fields.get("threshold", 1) <= 1:
         return "`threshold` is a share of the assertions' weight, so it must be above 0 and at most 1"
     return next(filter(None, (problem_with(each) for each in members if _counts(each))), None)
@@ -77,9 +85,12 @@ class _Grader:
         weighed, graded = weighed or "threshold" in fields, list[tuple[float, Grade]]()
         members = list(filter(_counts, fields["assert"]))
         for each in members if weighed else sorted(members, key=_costs_a_call):
-            if not weighed and _costs_a_call(each) and any(found.passed is False for _, found in graded):
+            if not weighed and _costs_a_call(each) and any(done.passed is False for _, done in graded):
                 break
-            graded.append((_weight_of(each), self._of(each, weighed)))
+            found = self._of(each, weighed)
+            if found.passed is False and not found.remark and len(members) > 1:
+                found = found._replace(remark=f"fails {clip(next(describe({'assert': [each]})), 120)}")
+            graded.append((_weight_of(each), found))
         total = sum(map(_weight_of, members))
         lowest = sum(each.lowest * weight for weight, each in graded) / total
         highest = sum(each.highest * weight for weight, each in graded) / total
@@ -109,7 +120,9 @@ class _Grader:
     def _of_tool_calls(self, kind: str, assertion: Assertion, negated: bool) -> Grade:
         use = ToolUse.of(self.trial.trace)
         if (passed := use.meets(kind, assertion["value"], negated=negated)) is None:
-            return Grade(None, 0, 1, "; ".join(use.unseen.values()))
+            return Grade(
+                None, 0, 1, "; ".join(use.unseen.values()) or "the arguments of a call are no JSON object"
+            )
         return Grade(passed, passed, passed, "" if passed else use.describe())
 
     def _of_answer(self, kind: str, assertion: Assertion, negated: bool, weighed: bool) -> Grade:
@@ -118,6 +131,8 @@ class _Grader:
             output = self.code.transformed(assertion, output)
         if kind in LANGUAGES:
             holds, score, reason = self.code.judge(kind, assertion, output)
+            # Or what is forbidden, or one large number, would make up for the checks that fail.
+            score = None if negated or score is None else min(score, 1)
         elif kind in FOR_THE_CRITIC:
             holds, score, reason = self.rubrics.judge(kind, assertion, output, weighed=weighed)
             score = 1 - score if negated and score is not None else score

@@ -34,6 +34,10 @@ class ToolUse:
             if call.is_chat and not call.refusal:
                 calls += call.tool_calls
                 had_tools = had_tools or bool(call.tool_calls or request.get("tools"))
+                if CODECS[call.api].answers(request) > 1:
+                    unseen[ANY_TOOL] = (
+                        "a request asked for several replies, and the trace holds only the first"
+                    )
                 for name in CODECS[call.api].untraced_tools(request):
                     which = "some tools that the model was offered" if name == ANY_TOOL else name
                     unseen[name] = f"the trace does not show calls to {which}"
@@ -44,7 +48,7 @@ class ToolUse:
         return cls(calls, unseen)
 
     def meets(self, kind: str, value: Any, *, negated: bool) -> bool | None:
-        """None where calls that were not seen could change the result."""
+        """None where calls or arguments that cannot be read could change the result."""
         match TOOL_CHECKS[kind].model_validate(value):
             case ToolsUsed(tools=tools):  # negated, it means that none of them is used
                 results = [self._is_in_range(each) for each in tools]
@@ -52,8 +56,11 @@ class ToolUse:
             case StepCount() as wanted:
                 result = self._is_in_range(wanted)
             case ArgsMatch() as wanted:
-                is_met = any(_has_arguments(each, wanted) for each in self._named(wanted.name))
-                result = is_met or (None if self._may_hide(wanted.name) else False)
+                named = self._named(wanted.name)
+                is_unclear = self._may_hide(wanted.name) or (negated and any(map(_is_garbled, named)))
+                result = any(_has_arguments(each, wanted) for each in named) or (
+                    None if is_unclear else False
+                )
             case ToolSequence() as wanted:
                 result = self._has_sequence(wanted)
         return None if result is None else result != negated
@@ -93,6 +100,11 @@ def arguments_of(call: ToolCall) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(call.arguments or "{}")
     return call.arguments
+
+
+def _is_garbled(call: ToolCall) -> bool:
+    """The agent may still have made sense of its arguments."""
+    return not isinstance(arguments_of(call), dict)
 
 
 def _matches(name: str, pattern: str) -> bool:

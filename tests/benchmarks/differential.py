@@ -6,6 +6,7 @@ python -m tests.benchmarks.differential NODE_MODULES, where `npm install promptf
 import json
 import os
 import random
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -168,7 +169,20 @@ def ours(tests, folder):
 
 
 def is_deliberate(test):
-    return test["vars"]["say"] == HALF_AN_OBJECT and "contains-json" in json.dumps(test["assert"])
+    is_half = test["vars"]["say"] == HALF_AN_OBJECT and "contains-json" in json.dumps(test["assert"])
+    return is_half or weighs_a_negated_number(test)
+
+
+def weighs_a_negated_number(fields, weighed=False):
+    weighed = weighed or "threshold" in fields
+    return any(
+        weighs_a_negated_number(each, weighed)
+        if "assert" in each
+        else weighed
+        and each["type"] in ("not-python", "not-javascript")
+        and re.search("% 3|score", each["value"])
+        for each in fields["assert"]
+    )
 
 
 @click.command()

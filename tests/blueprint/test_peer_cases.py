@@ -149,6 +149,8 @@ def test_a_test_without_assertions_only_needs_an_answer(empty):
     empty.commit({**code("answer = lambda given: given['say']"), "evals/cases/a.jsonl": tests})
     assert [each["passed"] for each in empty.results().values()] == [True, False, False]
     empty.commit({"evals/cases/a.jsonl": [{"vars": {"say": "hi"}, "assertions": [{"type": "is-json"}]}]})
+    assert "Name it `assert`" in empty.cli("run").complaint
+    empty.commit({"evals/cases/a.jsonl": [{"vars": {"say": "hi"}, "answer": "ho"}]})
     assert "`expected` is missing" in empty.cli("run").complaint
 
 
@@ -175,3 +177,19 @@ def test_a_misspelt_key_stops_a_run_and_ordinary_fields_do_not(empty):
     assert [each["passed"] for each in empty.results().values()] == [True]
     empty.commit({"evals/cases/a.jsonl": [{**case, "critcal": True}]})
     assert "Did you mean `critical`?" in empty.cli("run").complaint
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "q,__expected\nhi,not-contians: DHL", "Write `not-contains:`"),
+        ("a.csv", "q,__expected\nhi,Contains: DHL", "Write `contains:`"),
+        ("a.csv", "q,__expected1,_expected2\nhi,a,b", "two underscores"),
+        ("a.yaml", "{defaultTests: {assert: []}, tests: [{vars: {a: 1}}]}", "`defaultTest`"),
+        ("a.yaml", "{defaultTest: {asserts: []}, tests: [{vars: {a: 1}}]}", "`assert`"),
+        ("a.yaml", "- {vars: {a: 1}, transform: output.trim()}", "`transform`"),
+    ],
+)
+def test_a_check_that_would_be_lost_to_a_slip_is_an_error(name, text, message):
+    with pytest.raises(InputError, match=message):
+        only_case(name, text)

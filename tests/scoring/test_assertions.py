@@ -82,7 +82,10 @@ def test_with_a_threshold_the_weighted_share_decides():
     assertions = has("a", weight=3), has("b")
     assert [meets(each, *assertions) for each in ("ab", "a", "b")] == [True, False, False]
     assert [meets(each, *assertions, threshold=0.75) for each in ("ab", "a", "b")] == [True, True, False]
-    assert graded(case_with(*assertions, threshold=0.75), "b").remark == "scored 0.25, under 0.75"
+    assert (
+        graded(case_with(*assertions, threshold=0.75), "b").remark
+        == 'fails [contains "a" weight 3]; scored 0.25, under 0.75'
+    )
 
 
 def test_an_assertion_of_no_weight_is_skipped_unless_it_is_a_set():
@@ -124,6 +127,8 @@ def test_a_list_that_could_never_fail_or_never_pass_is_refused(case):
         ({"type": "python", "value": "file://check.py"}, "file"),
         (has("a", transform="file://trim.js"), "code in a file"),
         ({"type": "javascript", "value": "!context.trace || context.trace.spans.length < 9"}, "`trace`"),
+        (has("{{carier}}"), "`carier`, which is not set"),
+        ({"type": "not-trajectory:tool-used", "value": "refund; cancel"}, "cannot be"),
         ({"type": "contains-all", "value": '"2,500'}, "quote"),
         ({"type": "trajectory:tool-used", "value": []}, "empty"),
         ({"type": "trajectory:tool-used", "value": {"name": "refund", "max": 0}}, "`max` is below `min`"),
@@ -136,3 +141,12 @@ def test_a_list_that_could_never_fail_or_never_pass_is_refused(case):
 def test_a_bad_assertion_is_refused_with_its_place(assertion, message):
     with pytest.raises(InputError, match=f"a.json:1.*{message}"):
         case_with(assertion)
+
+
+@pytest.mark.parametrize("kind", ["not-contains", "not-icontains", "not-starts-with", "not-regex"])
+def test_a_list_where_one_text_is_forbidden_is_refused(kind):
+    assert "not a list" in problem_with(case_with({"type": kind, "value": ["secret", "password"]}).fields)
+
+
+def test_an_input_that_is_a_mapping_gives_variables():
+    assert meets("By DHL", has("{{carrier}}"), input={"carrier": "DHL"})

@@ -17,6 +17,10 @@ def javascript(source, **more):
     return {"type": "javascript", "value": source, **more}
 
 
+def weighed(*assertions):
+    return {"type": "assert-set", "threshold": 0.6, "assert": assertions}
+
+
 def saying(name, *assertions):
     return {"id": name, "vars": {"say": '{"n": 3}', "limit": 5}, "assert": assertions}
 
@@ -34,6 +38,9 @@ PYTHON = [
     (python("0.2", threshold=0.3), False),
     (python("{'pass': True, 'score': 0.2, 'reason': 'thin'}", threshold=0.3), False),
     (python("False", type="not-python"), True),
+    (weighed(python("output.count('n')", type="not-python"), has("n")), False),
+    (weighed(python("output.count('x')", type="not-python"), has("n")), True),
+    (weighed(python("len(output)"), has("x")), False),
     (python("1 / 0", type="not-python"), False),
     (python("'no'", type="not-python"), False),
     (python("output ===", type="not-python"), None),

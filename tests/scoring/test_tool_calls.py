@@ -3,9 +3,12 @@ import json
 import pytest
 
 from selfrelease.core.trace import Call, Refusal, ToolCall
+from selfrelease.llm.codecs import CODECS
+from selfrelease.llm.replies import Reply
 from tests.support.agents import code
 from tests.support.grading import case_with, graded, has
 from tests.support.providers import Use, spelt, variables_for
+from tests.support.scripted_model import events
 
 FUNCTION = {"type": "function", "function": {"name": "refund"}}
 LOOK_UP = ToolCall("1", "order_status", '{"order_id": "A17", "page": 1, "items": [{"sku": 5, "n": 2}]}')
@@ -71,6 +74,41 @@ def test_a_negated_list_forbids_each_of_its_tools():
     ] * 2
 
 
+def test_names_may_be_text_with_commas():
+    assert result([calling(REFUND)], check("not-tool-used", "cancel, refund ")) is False
+    assert result([calling(LOOK_UP, REFUND)], check("tool-sequence", "order_status, refund")) is True
+
+
+def test_arguments_that_are_no_json_meet_no_check_of_them():
+    trace, value = (
+        [calling(ToolCall("1", "refund", '{"order": "A17",'))],
+        {"name": "refund", "args": {"order": "A17"}},
+    )
+    assert [result(trace, check(kind, value)) for kind in ("tool-args-match", "not-tool-args-match")] == [
+        False,
+        None,
+    ]
+
+
+def test_calls_that_are_streamed_under_one_index_stay_apart():
+    parts = [
+        {"id": "1", "function": {"name": "order_status", "arguments": "{"}},
+        {"function": {"arguments": "}"}},
+        {"id": "2", "function": {"name": "refund", "arguments": "["}},
+        {"id": "2", "function": {"arguments": "]"}},
+    ]
+    stream = events(
+        [*({"choices": [{"delta": {"tool_calls": [{"index": 0, **each}]}}]} for each in parts), "[DONE]"]
+    )
+    content = CODECS["openai"].content(
+        Reply(200, stream.body.encode(), {"content-type": "text/event-stream"})
+    )
+    assert [(each["name"], each["arguments"]) for each in content.tool_calls.values()] == [
+        ("order_status", "{}"),
+        ("refund", "[]"),
+    ]
+
+
 UNSEEN = {
     "no model": [],
     "no tools": [Call({"messages": []}, reply="Action: refund")],
@@ -80,6 +118,10 @@ UNSEEN = {
     "gemini's mcp": [calling(tools=[{"mcpServers": [{}]}], api="gemini")],
     "custom": [calling(tools=[{"type": "custom", "name": "refund"}])],
     "functions": [calling(), Call({"functions": [{"name": "refund"}]})],
+    "two choices": [calling(n=2)],
+    "two candidates": [
+        calling(tools=[{"functionDeclarations": []}], api="gemini", generationConfig={"candidateCount": 2})
+    ],
     "unknown api": [calling(), Call({"messages": [], "toolConfig": {}}, api="live")],
 }
 

@@ -66,6 +66,10 @@ class Codec(abc.ABC):
         content.reasoning = "\n".join(filter(None, [content.reasoning, marked]))
         return content
 
+    def answers(self, body: Json) -> int:
+        """How many replies a request asks for. `content` reads the first."""
+        return 1
+
     def untraced_tools(self, body: Json) -> list[str]:
         """The tools on offer whose calls `content` leaves out, such as a search that the provider runs."""
         tools = body.get("tools")

@@ -26,14 +26,17 @@ class GenerateContent(Codec):
         found = self.path.search(request.url)
         return found[1] if found else ""
 
+    def answers(self, body: Json) -> int:
+        return positive(_field(_config(body), "candidateCount")) or 1
+
     def output_cap(self, request: Request) -> int | None:
-        config = _config(request)
+        config = _config(request.body)
         cap = positive(_field(config, "maxOutputTokens"))
-        return cap and cap * _answers(config)
+        return cap and cap * self.answers(request.body)
 
     def capped(self, request: Request, tokens: int) -> Request:
-        config = _config(request)
-        config = _with(config, "maxOutputTokens", max(tokens // _answers(config), 1))
+        config = _config(request.body)
+        config = _with(config, "maxOutputTokens", max(tokens // self.answers(request.body), 1))
         return request.with_body(_with(request.body, "generationConfig", config))
 
     def smallest(self, request: Request) -> Request:
@@ -101,10 +104,6 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _config(request: Request) -> Json:
-    config = _field(request.body, "generationConfig")
+def _config(body: Json) -> Json:
+    config = _field(body, "generationConfig")
     return config if isinstance(config, dict) else {}
-
-
-def _answers(config: Json) -> int:
-    return positive(_field(config, "candidateCount")) or 1

@@ -44,14 +44,17 @@ class OpenAI(Codec):
         """A chunk with no choices breaks clients that did not ask for one."""
         return replace(events, body=_USAGE_EVENT.sub(b"", events.body)) if _lacks_usage(request) else events
 
+    def answers(self, body: Json) -> int:
+        return positive(body.get("n")) or 1
+
     def output_cap(self, request: Request) -> int | None:
         caps = filter(None, (positive(request.body.get(name)) for name in CAP_NAMES))
-        return next((cap * _answers(request) for cap in caps), None)
+        return next((cap * self.answers(request.body) for cap in caps), None)
 
     def capped(self, request: Request, tokens: int) -> Request:
         usual = "max_output_tokens" if request.url.endswith("/responses") else "max_completion_tokens"
         name = next((name for name in CAP_NAMES if positive(request.body.get(name))), usual)
-        return request.with_body({**request.body, name: max(tokens // _answers(request), 1)})
+        return request.with_body({**request.body, name: max(tokens // self.answers(request.body), 1)})
 
     def smallest(self, request: Request) -> Request:
         body: Json = {"input" if request.url.endswith("/responses") else "prompt": GREETING}
@@ -116,10 +119,6 @@ def _lacks_usage(request: Request) -> bool:
     return request.url.endswith("/completions") and bool(body.get("stream")) and "stream_options" not in body
 
 
-def _answers(request: Request) -> int:
-    return positive(request.body.get("n")) or 1
-
-
 def _text_in(content: object) -> str:
     inputs = (text_of(part.get("text")) for part in parts_of(content) if part.get("type") == "input_text")
     return text_of(content) + "".join(inputs)
@@ -155,10 +154,19 @@ def _read_choice(choice: Json, message: Json | None, content: Content) -> None:
     for position, part in enumerate(message.get("tool_calls") or []):
         # Some servers give every call of a whole message the index 0.
         place = position if "message" in choice else part.get("index", position)
+        if part.get("id") and (part.get("function") or {}).get("name") and place in content.tool_calls:
+            _set_aside_finished(content, place, part["id"])
         call = content.tool_calls.setdefault(place, {"id": "", "name": "", "arguments": ""})
         call["id"] = part.get("id") or call["id"]
         for key in ("name", "arguments"):
             call[key] += str((part.get("function") or {}).get(key) or "")
+
+
+def _set_aside_finished(content: Content, place: int, new_id: str) -> None:
+    """Some servers stream every call with the index 0, so that only a new id tells where one starts."""
+    if (finished := content.tool_calls[place])["id"] not in ("", new_id):
+        del content.tool_calls[place]
+        content.tool_calls[finished["id"]] = finished
 
 
 def _reasoning_in(message: Json) -> str:
