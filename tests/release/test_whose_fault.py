@@ -118,7 +118,7 @@ def test_a_scorer_whose_service_fails_leaves_the_case_unscored(empty, service):
     assert [empty.gate(branch).verdict for _ in range(2)] == [["hold", "unscored"], ["promote"]]
 
 
-@pytest.mark.parametrize("returned", ["'FAIL'", "{'passed': False}", "regex_that_never_ends"])
+@pytest.mark.parametrize("returned", ["'FAIL'", "{'passed': 'no'}", "regex_that_never_ends"])
 def test_a_scorer_that_gives_no_verdict_leaves_the_case_unscored(empty, returned):
     agent(empty, "answer = lambda n: 'a' * 60 + '!'", settings="scorer: odd\ntimeout: 1")
     empty.commit({"evals/scorers.py": f"odd = lambda output, case: {returned}"})
