@@ -102,7 +102,6 @@ def with_a_secret_in_the_trail(folder):
 
 SET_UPS = {
     "README.md": with_a_support_model,
-    "cases.md": with_a_support_model,
     "adopting.md": with_an_agent,
     "compare.md": with_an_agent,
     "improving.md": with_an_agent,
@@ -137,7 +136,7 @@ def folder(tmp_path):
     return tmp_path / "work"
 
 
-RUN_ELSEWHERE = ("benchmarks.md", "security.md", "coding-agents.md", "services.md")
+RUN_ELSEWHERE = ("benchmarks.md", "cases.md", "security.md", "coding-agents.md", "services.md")
 GUIDES = [page for page in PAGES if scripts_of(page) and page.name not in RUN_ELSEWHERE]
 
 
@@ -146,6 +145,12 @@ def test_the_commands_work(page, folder, model):
     SET_UPS[page.name](folder, model)
     script = "".join(scripts_of(page)).replace("http://127.0.0.1:11434/v1", model.url)
     run_in(folder, script.replace("# edit the agent, then:", f"echo '{improving.MENDED}' > support/agent.py"))
+
+
+def test_every_case_of_the_guide_to_cases_passes(folder, model):
+    with_a_support_model(folder, model)
+    run_in(folder, "".join(scripts_of(ROOT / "docs/cases.md")))
+    assert [each["passed"] for each in KnowledgeBase(folder).results().values()] == [True] * 8
 
 
 def test_a_secret_can_be_got_out_of_the_trail_and_selfrelease_out_of_the_repository(folder):
