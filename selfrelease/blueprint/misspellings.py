@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection
+from functools import lru_cache
 
 from selfrelease.core.errors import InputError
 
@@ -13,14 +14,15 @@ def refuse_misspelt(keys: Collection[str], known: Collection[str], origin: str) 
     for key in keys:
         if key in known or key.lower() in ORDINARY_WORDS or key[-1:].isdigit():
             continue
-        if meant := meant_by(key, [name for name in known if name not in keys]):
+        if meant := meant_by(key, tuple(name for name in known if name not in keys)):
             raise InputError(
                 f"{origin}: the key `{key}` would be ignored",
                 f"Did you mean `{meant}`? If it is a field of your own, give it another name.",
             )
 
 
-def meant_by(word: str, known: Collection[str]) -> str | None:
+@lru_cache  # every case of a file has the same keys
+def meant_by(word: str, known: tuple[str, ...]) -> str | None:
     alike = {name.lower(): name for name in known if abs(len(name) - len(word)) <= 1}
     return next(
         (alike[each] for each in difflib.get_close_matches(word.lower(), alike, n=1, cutoff=0.8)), None

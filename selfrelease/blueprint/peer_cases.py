@@ -42,9 +42,9 @@ OTHER_ASSERTIONS = """
 """.split()  # noqa: SIM905
 """promptfoo's types that we lack. A cell that starts with one is refused, and any other is plain text."""
 _OF_A_BARE_TEST = {"id", "input", "vars", "assert", "description", "metadata", "tags", "critical", "author"}
-_UNLIKE_PROSE = [
+_UNLIKE_PROSE = tuple(
     f"{prefix}{kind}" for prefix in ("", "not-") for kind in NEGATABLE if prefix or kind not in LANGUAGES
-]
+)
 _ALIASES = {"grade": RUBRIC, "fn": "javascript", "eval": "javascript"}
 _TYPED_CELL = re.compile(
     rf"((?:not-)?(?:{'|'.join([*NEGATABLE, *OTHER_ASSERTIONS])})|(?:{'|'.join(_ALIASES)})(?=:))"

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from selfrelease.blueprint.assertions import (
@@ -63,14 +64,18 @@ def describe(fields: Assertion) -> Iterator[str]:
     """The `assert` list of a case or a set, for a report."""
     if fields.get("assert") and "threshold" in fields:
         yield f"a weighted share of {fields['threshold']:g} of"
-    for each in fields.get("assert") or []:
-        words = (
-            [*describe(each)] if each["type"] == SET else [as_json(each["value"])] if "value" in each else []
-        )
-        amounts = ["weight"] if each["type"] == SET else ["threshold", "weight"]
-        words += [f"{name} {each[name]:g}" for name in amounts if name in each]
-        words += [f"after {as_json(each['transform'])}"] if "transform" in each else []
-        yield f"[{each['type']} {' '.join(words)}]" if words else each["type"]
+    yield from map(_in_words, fields.get("assert") or [])
+
+
+def _in_words(assertion: Assertion) -> str:
+    if assertion["type"] == SET:
+        words, amounts = list(describe(assertion)), ["weight"]
+    else:
+        words = [as_json(assertion["value"])] if "value" in assertion else []
+        amounts = ["threshold", "weight"]
+    words += [f"{name} {assertion[name]:g}" for name in amounts if name in assertion]
+    words += [f"after {as_json(assertion['transform'])}"] if "transform" in assertion else []
+    return f"[{assertion['type']} {' '.join(words)}]" if words else str(assertion["type"])
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,7 @@ class _Grader:
                 break
             found = self._of(each, weighed)
             if found.passed is False and not found.remark and len(members) > 1:
-                found = found._replace(remark=f"fails {clip(next(describe({'assert': [each]})), 120)}")
+                found = found._replace(remark=f"fails {clip(_in_words(each), 120)}")
             graded.append((_weight_of(each), found))
         total = sum(map(_weight_of, members))
         lowest = sum(each.lowest * weight for weight, each in graded) / total
@@ -117,8 +122,12 @@ class _Grader:
         except CodeRaisedError as error:
             return Grade(False, 0, 0, f"an assertion's code failed: {error}")
 
+    @cached_property
+    def _tool_use(self) -> ToolUse:
+        return ToolUse.of(self.trial.trace)
+
     def _of_tool_calls(self, kind: str, assertion: Assertion, negated: bool) -> Grade:
-        use = ToolUse.of(self.trial.trace)
+        use = self._tool_use
         if (passed := use.meets(kind, assertion["value"], negated=negated)) is None:
             return Grade(
                 None, 0, 1, "; ".join(use.unseen.values()) or "the arguments of a call are no JSON object"
@@ -145,7 +154,7 @@ class _Grader:
 
 
 def _costs_a_call(assertion: Assertion) -> bool:
-    return needs_the_critic({"assert": [assertion]})
+    return kind_of(assertion) in FOR_THE_CRITIC or needs_the_critic(assertion)
 
 
 def _counts(assertion: Assertion) -> bool:

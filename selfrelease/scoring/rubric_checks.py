@@ -22,7 +22,7 @@ class RubricChecks:
     ) -> tuple[bool, float | None, str]:
         """Whether it passes, its score if a threshold needs one, and the critic's words."""
         is_about_facts, threshold = kind == "factuality", assertion.get("threshold")
-        rubric = AGREES * is_about_facts + as_text(assertion["value"])
+        rubric = (AGREES if is_about_facts else "") + as_text(assertion["value"])
         seen = replace(
             CriticInput.of(self._case, self._trial, rubric),
             output=as_text(output),
